@@ -1,0 +1,73 @@
+"""The contract that every way of reading neurons out fulfils."""
+
+from abc import ABC, abstractmethod
+from numbers import Integral
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from qtorch_perceptron.readout.counts import Counts
+
+Seed = int | np.random.SeedSequence | None
+
+
+def make_rng(seed: Seed) -> np.random.Generator:
+    """Without a seed, one is drawn from torch, so that ``torch.manual_seed`` repeats a run."""
+    return np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed)
+
+
+class Readout(ABC):
+    """Estimates ``(w . x / m)**2`` for every pattern ``x`` and weight vector ``w``."""
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """How the readouts come about, for results to quote."""
+
+    @abstractmethod
+    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        """Read ``(B, features)`` inputs against ``(K, m)`` float weights, as ``(B, K)``.
+
+        Both count by their signs, and the inputs are padded to ``m`` with +1. The result has
+        the weights' dtype and device.
+        """
+
+    @abstractmethod
+    def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
+        """Read one pair of ``m`` signs each, without a batch's overhead."""
+
+    def reseed(self, seed: Seed) -> None:  # noqa: B027
+        """Restart the shot noise, if there is any."""
+
+
+class CountedReadout(Readout):
+    """A readout estimated from a finite number of shots."""
+
+    def __init__(self, shots: int, seed: Seed) -> None:
+        if not isinstance(shots, Integral) or isinstance(shots, bool) or shots < 1:
+            raise ValueError(f"shots must be a positive whole number, got {shots!r}")
+        self.shots = int(shots)
+        self.shots_used = 0
+        self.reseed(seed)
+
+    def reseed(self, seed: Seed) -> None:
+        self.rng = make_rng(seed)
+
+    @abstractmethod
+    def count(
+        self,
+        inputs: Tensor,
+        weights: Tensor,
+        *,
+        shots: int | None = None,
+        wanted: NDArray[np.bool_] | None = None,
+    ) -> Counts:
+        """Run fresh shots, ``self.shots`` by default, on the ``(B, K)`` pairs that are wanted.
+
+        All pairs are wanted by default. The others get zero shots.
+        """
+
+    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        return torch.from_numpy(self.count(inputs, weights).readouts).to(weights)
