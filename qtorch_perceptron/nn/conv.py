@@ -1,0 +1,109 @@
+"""The quantum perceptron over image patches."""
+
+from math import prod
+from typing import Unpack
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.modules.utils import _pair
+
+from qtorch_perceptron.nn.neurons import QuantumNeurons, require_positive
+from qtorch_perceptron.nn.surrogate import Bits, ReadOut
+from qtorch_perceptron.readout import ReadoutOptions
+from qtorch_perceptron.readout.exact import ExactReadout, blank_overlaps, refuse_nan
+
+Size = int | tuple[int, int]
+
+
+class QuantumConv2d(QuantumNeurons):
+    """A ``QuantumPerceptronLayer`` applied to every patch, with ``nn.Conv2d``'s arguments.
+
+    A patch is ordered as by ``torch.nn.functional.unfold``. The border is padded with zeros,
+    which count as -1. ``options`` are the layer's.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: Size,
+        stride: Size = 1,
+        padding: Size | str = 0,
+        dilation: Size = 1,
+        **options: Unpack[ReadoutOptions],
+    ) -> None:
+        kernel, strides, dilations = _pair(kernel_size), _pair(stride), _pair(dilation)
+        require_positive(
+            in_channels=in_channels,
+            out_channels=out_channels,
+            kernel_size=min(kernel),
+            stride=min(strides),
+            dilation=min(dilations),
+        )
+        super().__init__(in_channels * prod(kernel), out_channels, **options)
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.kernel_size, self.stride, self.dilation = kernel, strides, dilations
+        self.padding = padding
+        self._span = tuple(
+            gap * (size - 1) + 1 for gap, size in zip(dilations, kernel, strict=True)
+        )
+        self._border = self._border_widths()
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim == 3:
+            return self.forward(x[None])[0]
+        if x.ndim != 4 or x.shape[1] != self.in_channels:
+            raise ValueError(
+                f"expected shape (batch, {self.in_channels}, height, width), got {tuple(x.shape)}"
+            )
+        refuse_nan(x)
+        counters = self._counters_for(x)
+        x = functional.pad(x, self._border)
+        if x.shape[2] < self._span[0] or x.shape[3] < self._span[1]:
+            raise ValueError(
+                f"the kernel spans {self._span}, more than the padded image's {tuple(x.shape[2:])}"
+            )
+        if isinstance(self.readout, ExactReadout):
+            return self._convolve(x, counters)
+        return self._read_patches(x, counters)
+
+    def extra_repr(self) -> str:
+        return (
+            f"{self.in_channels}, {self.out_channels}, kernel_size={self.kernel_size}, "
+            f"stride={self.stride}, padding={self.padding!r}, dilation={self.dilation}"
+        )
+
+    def _convolve(self, x: Tensor, counters: Tensor) -> Tensor:
+        size, features = counters.shape[1], self.in_channels * prod(self.kernel_size)
+        dtype = torch.promote_types(counters.dtype, torch.float32)
+        scaled = (2 * Bits.apply(counters, dtype) - 1) / size
+        filters = 2 * scaled[:, :features].reshape(-1, self.in_channels, *self.kernel_size)
+        bias = blank_overlaps(scaled, features)
+        with torch.autocast(x.device.type, enabled=False):
+            bits = Bits.apply(x, dtype)
+            amplitudes = functional.conv2d(bits, filters, bias, self.stride, 0, self.dilation)
+        squared = amplitudes.square() if amplitudes.requires_grad else amplitudes.square_()
+        return squared.to(counters.dtype)
+
+    def _read_patches(self, x: Tensor, counters: Tensor) -> Tensor:
+        for axis in (0, 1):
+            x = x.unfold(2 + axis, self._span[axis], self.stride[axis])
+        patches = x[..., :: self.dilation[0], :: self.dilation[1]].movedim(1, 3)
+        readouts = ReadOut.apply(patches.flatten(3).flatten(0, 2), counters, self.readout)
+        return readouts.reshape(*patches.shape[:3], self.out_channels).movedim(3, 1).contiguous()
+
+    def _border_widths(self) -> tuple[int, int, int, int]:
+        """Left, right, top and bottom."""
+        if self.padding == "same" and self.stride == (1, 1):
+            height, width = self._span
+            return (width - 1) // 2, width // 2, (height - 1) // 2, height // 2
+        if self.padding == "valid":
+            return 0, 0, 0, 0
+        if isinstance(self.padding, str) or min(_pair(self.padding)) < 0:
+            raise ValueError(
+                f"padding={self.padding!r} is not supported; "
+                "give sizes of zero or more, 'valid', or 'same' with a stride of 1"
+            )
+        rows, columns = _pair(self.padding)
+        return columns, columns, rows, rows

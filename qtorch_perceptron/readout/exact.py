@@ -1,0 +1,104 @@
+"""Readouts from the closed form, with or without shot noise. No circuit is run."""
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from qtorch_perceptron.readout.base import CountedReadout, Readout
+from qtorch_perceptron.readout.counts import Counts
+from qtorch_perceptron.signs import NAN_MESSAGE
+
+# Without these instructions torch's int8 product is slower than its float32 one.
+_FAST_INT8 = torch.cpu._is_vnni_supported()
+# Below this many neurons, converting to int8 costs more than it saves.
+_INT8_FROM_NEURONS = 32
+
+
+def to_bits(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """1 where a value counts as +1, and 0 where it counts as -1."""
+    if values.dtype == dtype and not torch.compiler.is_compiling():
+        # Several times faster than going through a boolean tensor.
+        return values.detach().clone().gt_(0)
+    return (values > 0).to(dtype)
+
+
+def to_sign_tensor(values: Tensor, dtype: torch.dtype, size: int | None = None) -> Tensor:
+    """``signs.to_signs`` for tensors."""
+    signs = to_bits(values, dtype).mul_(2).sub_(1)
+    padding = 0 if size is None else size - values.shape[-1]
+    return torch.nn.functional.pad(signs, (0, padding), value=1.0) if padding else signs
+
+
+def refuse_nan(values: Tensor) -> None:
+    if not values.is_floating_point():
+        return
+    if torch.compiler.is_compiling():
+        torch._assert_async(~values.isnan().any(), NAN_MESSAGE)
+    elif values.numel() and values.detach().max().isnan():
+        raise ValueError(NAN_MESSAGE)
+
+
+def blank_overlaps(signs: Tensor, features: int) -> Tensor:
+    """``w . x`` for the pattern whose features are all -1. Each set bit adds ``2 w`` to it."""
+    return signs[:, features:].sum(1) - signs[:, :features].sum(1)
+
+
+def amplitudes(inputs: Tensor, weights: Tensor) -> Tensor:
+    """``w . x / m`` as ``(B, K)``, in at least float32, where it has no rounding error."""
+    neurons, size = weights.shape
+    features = inputs.shape[1]
+    dtype = torch.promote_types(weights.dtype, torch.float32)
+    signs = to_sign_tensor(weights, dtype)
+    blank = blank_overlaps(signs, features).div_(size)
+    bits, signs = to_bits(inputs, dtype), signs[:, :features]
+    if _FAST_INT8 and inputs.is_cpu and neurons >= _INT8_FROM_NEURONS and features > 1:
+        product = torch._int_mm(bits.to(torch.int8), signs.to(torch.int8).T)
+        return product.to(dtype).mul_(2 / size).add_(blank)
+    with torch.autocast(inputs.device.type, enabled=False):
+        return torch.addmm(blank, bits, signs.T, alpha=2 / size)
+
+
+def _exact_one(pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
+    return (float(pattern.dot(weight)) / len(weight)) ** 2
+
+
+class ExactReadout(Readout):
+    """The closed form: what infinitely many shots on an ideal device would give."""
+
+    @property
+    def description(self) -> str:
+        return "exact"
+
+    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        return amplitudes(inputs, weights).square_().to(weights.dtype)
+
+    def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
+        return _exact_one(pattern, weight)
+
+
+class SimulatedReadout(CountedReadout):
+    """Binomial draws from the closed form, which is how an ideal sampler's counts fall."""
+
+    @property
+    def description(self) -> str:
+        return f"{self.shots} simulated shots"
+
+    def count(
+        self,
+        inputs: Tensor,
+        weights: Tensor,
+        *,
+        shots: int | None = None,
+        wanted: NDArray[np.bool_] | None = None,
+    ) -> Counts:
+        exact = np.square(amplitudes(inputs, weights).numpy(force=True), dtype=np.float64)
+        spent = np.full(exact.shape, shots or self.shots)
+        if wanted is not None:
+            spent *= wanted
+        self.shots_used += int(spent.sum())
+        return Counts(self.rng.binomial(spent, exact), spent)
+
+    def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
+        self.shots_used += self.shots
+        return self.rng.binomial(self.shots, _exact_one(pattern, weight)) / self.shots
