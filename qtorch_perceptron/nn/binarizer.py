@@ -1,0 +1,132 @@
+"""Grey, colour and real values to bits."""
+
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qtorch_perceptron.nn.neurons import require_positive
+from qtorch_perceptron.readout.exact import refuse_nan
+from qtorch_perceptron.signs import num_qubits
+
+# What the automatic choice aims at: small tables get many levels, large images are reduced.
+_TABLE_BITS, _MAX_LEVELS, _MIN_LEVELS, _MAX_PIXELS = 384, 48, 3, 1024
+
+
+class Binarizer(nn.Module):
+    """A thermometer code: a bit for each value and threshold, set where the value reaches it.
+
+    Tables ``(N, F)`` become ``(N, levels * F)``, and images ``(N, C, H, W)`` become
+    ``(N, levels * C, H, W)``. With neither ``threshold`` nor ``levels``, the levels, the size and
+    ``min_qubits`` are picked from the training data.
+
+    Args:
+        threshold: One fixed threshold. The paper uses 10 on Digits.
+        levels: The number of thresholds to fit. Four cost two more qubits than one.
+        size: Resize images to this side, or to this height and width, first.
+        per_pixel: Fit each pixel's thresholds to its own quantiles, as for a table's columns.
+            By default an image channel's thresholds are evenly spaced over its range.
+        min_qubits: Have the layer padded to at least this many qubits. Without padding, a
+            pattern and its negative read the same.
+    """
+
+    thresholds: Tensor
+
+    def __init__(
+        self,
+        *,
+        threshold: float | None = None,
+        levels: int | None = None,
+        size: int | list[int] | None = None,
+        per_pixel: bool = False,
+        min_qubits: int | None = None,
+    ) -> None:
+        super().__init__()
+        if threshold is not None and (levels is not None or per_pixel):
+            raise ValueError(f"threshold={threshold} is fixed: drop it, or levels and per_pixel")
+        if levels is not None:
+            require_positive(levels=levels)
+        if size is not None:
+            require_positive(size=np.min(size))
+        self.threshold, self.levels, self.per_pixel = threshold, levels, per_pixel
+        self.size = [size, size] if isinstance(size, int) else size
+        self.min_qubits = min_qubits
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        """Make room for the thresholds of samples with this shape."""
+        if len(shape) not in (1, 3):
+            raise ValueError(
+                f"a sample must be (features,) or (channels, height, width), got {tuple(shape)}"
+            )
+        if len(shape) == 3:
+            shape = (shape[0], *(self.size or shape[1:])) if self.per_pixel else (shape[0], 1, 1)
+        elif self.size:
+            raise ValueError(f"size={self.size} resizes images, but the data is a table")
+        self.register_buffer("thresholds", torch.zeros(self.levels or 1, *shape))
+
+    def fit(self, inputs: Tensor) -> None:
+        refuse_nan(inputs)
+        if self.threshold is None and self.levels is None:
+            self._pick_settings(inputs)
+        self.build(tuple(inputs.shape[1:]))
+        values = self._resized(inputs).numpy(force=True)
+        shares = np.arange(1, len(self.thresholds) + 1) / (len(self.thresholds) + 1)
+        if self.threshold is not None:
+            fitted = np.full(self.thresholds.shape, self.threshold)
+        elif values.ndim == 2 or self.per_pixel:
+            fitted = _between_quantiles(values.reshape(len(values), -1), shares)
+        else:
+            low, high = np.quantile(values, [0.01, 0.99], axis=(0, 2, 3))
+            sparse = low == high
+            low = np.where(sparse, values.min((0, 2, 3)), low)
+            high = np.where(sparse, values.max((0, 2, 3)), high)
+            fitted = low + np.outer(shares, high - low)
+        self.thresholds.copy_(torch.from_numpy(fitted).reshape(self.thresholds.shape))
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        refuse_nan(inputs)
+        values = self._resized(inputs)[:, None]
+        return (values - self.thresholds).ge_(0).flatten(1, 2)
+
+    def extra_repr(self) -> str:
+        settings = ("threshold", "levels", "size", "per_pixel", "min_qubits")
+        return ", ".join(f"{name}={value}" for name in settings if (value := getattr(self, name)))
+
+    def _resized(self, inputs: Tensor) -> Tensor:
+        values = inputs.to(self.thresholds.dtype)
+        if not self.size:
+            return values
+        from torchvision.transforms.v2.functional import resize  # slow to import
+
+        return resize(values, self.size)
+
+    def _pick_settings(self, inputs: Tensor) -> None:
+        features = prod(inputs.shape[1:])
+        if inputs.ndim == 4:
+            if self.size is None and features > _MAX_PIXELS:
+                shrink = (_MAX_PIXELS / features) ** 0.5
+                self.size = [max(1, int(side * shrink)) for side in inputs.shape[2:]]
+            features = inputs.shape[1] * prod(self.size or inputs.shape[2:])
+            self.levels = _MIN_LEVELS
+        else:
+            self.levels = int(np.clip(_TABLE_BITS // features, _MIN_LEVELS, _MAX_LEVELS))
+        if ((inputs == inputs.min()) | (inputs == inputs.max())).all() and not self.size:
+            self.levels = 1
+        # At least a quarter of the amplitudes stay padding.
+        self.min_qubits = self.min_qubits or num_qubits(-(-features * self.levels * 4 // 3))
+
+
+def _between_quantiles(columns: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """For each column, thresholds near its quantiles that fall between two of its values."""
+    fitted = np.empty((len(shares), columns.shape[1]))
+    for index, column in enumerate(np.sort(columns.T.astype(np.float64))):
+        # Counting from above the lowest value spends no level on a sparse column's zeros.
+        raised = column[np.searchsorted(column, column[0], side="right") :]
+        if not len(raised):
+            fitted[:, index] = np.finfo(np.float32).max
+            continue
+        upper = raised[(shares * len(raised)).astype(int)]
+        middle = (upper + column[np.searchsorted(column, upper) - 1]) / 2
+        fitted[:, index] = middle
+    return fitted

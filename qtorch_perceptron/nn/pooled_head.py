@@ -1,0 +1,85 @@
+"""Several neurons for each class."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qtorch_perceptron.metrics import Array
+from qtorch_perceptron.nn.head import ClassWeight, Head
+from qtorch_perceptron.nn.neurons import require_positive
+
+
+class PooledHead(Head):
+    """A class's score is the log-sum-exp of its neurons' amplitudes, ``sqrt(readout)``.
+
+    It decides for the class with the highest probability times class weight. With two classes,
+    ``metric`` or ``min_recall`` fits a threshold on the difference of the scores instead.
+
+    Args:
+        neurons_per_class: More are more accurate, and each costs a circuit for every sample.
+        pooling: Near zero the pool is the amplitudes' mean; large, it is their maximum.
+    """
+
+    def __init__(
+        self,
+        neurons_per_class: int = 32,
+        *,
+        pooling: float = 0.5,
+        metric: str | None = None,
+        min_recall: float | None = None,
+        class_weight: ClassWeight = "auto",
+    ) -> None:
+        super().__init__(metric=metric, min_recall=min_recall, class_weight=class_weight)
+        require_positive(neurons_per_class=neurons_per_class)
+        if not pooling > 0:
+            raise ValueError(f"pooling must be positive, got {pooling}")
+        self.neurons_per_class, self.pooling = neurons_per_class, pooling
+
+    @property
+    def fits_thresholds(self) -> bool:
+        return self.metric is not None or self.min_recall is not None
+
+    def _make_codes(self, classes: int) -> Tensor:
+        if self.fits_thresholds and classes > 2:
+            raise ValueError(
+                f"a pooled head fits metric and min_recall for two classes, not {classes}: "
+                "use class_weight, or a one-vs-all head"
+            )
+        return torch.eye(classes, dtype=torch.int8).repeat_interleave(self.neurons_per_class, 1)
+
+    def first_counters(self, signs: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
+        indices = labels.numpy(force=True)
+        chosen = [
+            np.resize(rng.permutation(np.flatnonzero(indices == label)), self.neurons_per_class)
+            for label in range(len(self.codes))
+        ]
+        return signs[np.concatenate(chosen)]
+
+    def scores(self, readouts: Tensor) -> Tensor:
+        return self._pools(readouts).logsumexp(2) / self.pooling
+
+    def errors(self, readouts: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
+        pools = self._pools(readouts)
+        peaks = pools.amax(2, keepdim=True)
+        shares = pools.sub_(peaks).exp_()
+        totals = shares.sum(2, keepdim=True)
+        logits = totals.log().add_(peaks).mul_(sharpness / self.pooling)
+        targets = torch.zeros_like(logits).scatter_(1, labels.view(-1, 1, 1), 1.0)
+        believed = logits.sub_(targets, alpha=sharpness * margin).softmax(1)
+        errors = targets.sub_(believed).mul_(self.class_weights[labels].view(-1, 1, 1))
+        return shares.mul_(errors.div_(totals)).flatten(1)
+
+    def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
+        if self.fits_thresholds:
+            scores, indices = self.scores(readouts).numpy(force=True), labels.numpy(force=True)
+            lead = scores[:, 1] - scores[:, 0]
+            self.offsets[0], _ = self._best_threshold(lead, indices == 1, indices, sides=(1,))
+
+    def set_calibration(self, temperature: float, biases: Array) -> None:
+        super().set_calibration(temperature, biases)
+        if not self.fits_thresholds:
+            self.offsets.copy_((self.biases + self.class_weights.log()) * temperature)
+
+    def _pools(self, readouts: Tensor) -> Tensor:
+        scaled = readouts.sqrt().mul_(self.pooling / self.unit)
+        return scaled.unflatten(1, (-1, self.neurons_per_class))

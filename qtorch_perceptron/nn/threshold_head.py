@@ -1,0 +1,96 @@
+"""Single neurons that each compare their readout with a threshold, as in the paper."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qtorch_perceptron.metrics import require_choice
+from qtorch_perceptron.nn.head import ClassWeight, Head
+
+
+class ThresholdHead(Head):
+    """One neuron for two classes; for more, one for each class or each pair of classes.
+
+    Args:
+        scheme: "one-vs-all" takes the class furthest on its neuron's positive side.
+            "one-vs-one" takes the class that wins the most pairs.
+        threshold: The paper's decision: positive when the readout is below this. By default
+            each neuron's threshold and positive side are fitted.
+    """
+
+    thresholds: Tensor
+    # +1 where readouts above the threshold are positive, -1 where those below it are.
+    sides: Tensor
+
+    def __init__(
+        self,
+        scheme: str = "one-vs-all",
+        *,
+        threshold: float | None = None,
+        metric: str | None = None,
+        min_recall: float | None = None,
+        class_weight: ClassWeight = "auto",
+    ) -> None:
+        super().__init__(metric=metric, min_recall=min_recall, class_weight=class_weight)
+        require_choice("scheme", scheme, ("one-vs-all", "one-vs-one"))
+        if threshold is not None and not 0 < threshold < 1:
+            raise ValueError(f"threshold must lie between 0 and 1, got {threshold}")
+        if threshold is not None and (metric or min_recall):
+            raise ValueError(f"threshold={threshold} is fixed: drop it, or metric and min_recall")
+        self.scheme, self.threshold = scheme, threshold
+
+    @property
+    def fits_thresholds(self) -> bool:
+        return self.threshold is None
+
+    def build(self, features: int, classes: int, seed: int) -> None:
+        super().build(features, classes, seed)
+        ones = torch.ones(self.layer.out_features)
+        self.register_buffer("thresholds", ones * (self.threshold or 0.25))
+        self.register_buffer("sides", ones if self.threshold is None else -ones)
+
+    def _make_codes(self, classes: int) -> Tensor:
+        identity = torch.eye(classes)
+        if self.scheme == "one-vs-all" and classes > 2:
+            return 2 * identity - 1
+        negative, positive = torch.triu_indices(classes, classes, 1)
+        return identity[:, positive] - identity[:, negative]
+
+    def first_counters(self, signs: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
+        wanted = self.codes[labels] * self.sides
+        high, low = (
+            members.T.to(signs) @ signs / members.sum(0)[:, None]
+            for members in (wanted > 0, wanted < 0)
+        )
+        return (high - 0.8 * low).clamp(-1, 1)
+
+    def scores(self, readouts: Tensor) -> Tensor:
+        margins = self._margins(readouts)
+        if len(self.codes) == 2:
+            return margins * self.codes.T / 2
+        if self.scheme == "one-vs-all":
+            return margins
+        # The summed margins, squeezed to under half a vote, only break ties.
+        wins = torch.where(margins > 0, 0.5, -0.5).to(margins) @ self.codes.T
+        return wins + torch.nn.functional.softsign(margins @ self.codes.T / len(self.codes)) / 2
+
+    def errors(self, readouts: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
+        targets = self.codes[labels]
+        doubt = self._margins(readouts).mul_(targets).sub_(margin).mul_(-sharpness).sigmoid_()
+        return doubt.mul_(targets).mul_(self.sides).mul_(self.class_weights[labels][:, None])
+
+    def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
+        if not self.fits_thresholds:
+            return
+        amplitudes, indices = np.sqrt(readouts.numpy(force=True)), labels.numpy(force=True)
+        for neuron, code in enumerate(self.codes.numpy(force=True).T):
+            rows = code[indices] != 0
+            cut, self.sides[neuron] = self._best_threshold(
+                amplitudes[rows, neuron], code[indices[rows]] > 0, indices[rows], sides=(1, -1)
+            )
+            # Signed, so that a threshold can lie below a readout of zero.
+            self.thresholds[neuron] = cut * abs(cut)
+
+    def _margins(self, readouts: Tensor) -> Tensor:
+        cuts = self.thresholds.abs().sqrt_().copysign_(self.thresholds)
+        return readouts.sqrt().sub_(cuts).mul_(self.sides / self.unit)
