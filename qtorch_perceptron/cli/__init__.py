@@ -1,0 +1,31 @@
+"""The command line: `python train.py` and `qtorch-perceptron`."""
+
+import logging
+import sys
+import warnings
+from argparse import ArgumentError
+
+from jsonargparse import auto_cli
+
+from qtorch_perceptron.cli.arguments import complete, short_message
+from qtorch_perceptron.cli.commands import Commands
+from qtorch_perceptron.paper import reproduce
+
+
+def main(args: list[str] | None = None) -> None:
+    """Run one command. Bad input ends it with a short message."""
+    args = sys.argv[1:] if args is None else args
+    # Lightning's hardware banners and tips would bury the results.
+    for name in ("pytorch.utilities.rank_zero", "fabric.utilities.seed"):
+        logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="lightning")
+            if args[:1] == ["reproduce"]:
+                auto_cli(reproduce, args[1:], as_positional=False, exit_on_error=False)
+            else:
+                Commands(complete(args))
+    except ArgumentError as error:
+        sys.exit(f"error: {short_message(error)}")
+    except (ValueError, OSError, RuntimeError, ImportError) as error:
+        sys.exit(f"error: {error}")

@@ -1,0 +1,64 @@
+"""Short forms of the command line, spelt out for LightningCLI."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+from qtorch_perceptron import checkpoint
+
+QUICKSTART = Path(__file__).with_name("quickstart.yaml")
+BUILT_IN_DATA = {"digits": "DigitsDataModule", "semeion": "SemeionDataModule"}
+
+
+def complete(args: list[str]) -> list[str]:
+    """Fill in the command, ``--data PATH``, and the settings of a checkpoint's run."""
+    if args[:1] in (["-h"], ["--help"]):
+        return args
+    words = [word for arg in args for word in _split(arg)]
+    if words and not words[0].startswith("-"):
+        command, *words = words
+    else:
+        command = "fit"
+        if not {"-c", "--config", "--data", "--ckpt_path"} & set(words):
+            words = ["--config", str(QUICKSTART), *words]
+    inherited = []
+    for index, (option, value) in enumerate(zip(words, words[1:], strict=False)):
+        if option == "--data":
+            words[index + 1] = _data_module(value)
+        elif option == "--ckpt_path":
+            checkpoint.read(value)  # a clear message, before Lightning trips over a bad file
+            inherited = _run_settings(command, Path(value).with_name("config.yaml"))
+    return [command, *inherited, *words]
+
+
+def short_message(error: Exception) -> str:
+    """jsonargparse lists every type that it tried; the key and the innermost cause say it all."""
+    lines = [line.strip(" -") for line in str(error).splitlines()]
+    noise = ("Does not validate", "Subtypes", "Errors", "Given value", "Expected a <class 'None")
+    return " ".join(dict.fromkeys(line for line in lines if not line.startswith(noise)))
+
+
+def _split(arg: str) -> list[str]:
+    known = arg.startswith(("--config=", "--data=", "--ckpt_path="))
+    return arg.split("=", 1) if known else [arg]
+
+
+def _data_module(value: str) -> str:
+    if value.endswith(("DataModule", ".yaml", ".yml")) or value.startswith("{"):
+        return value
+    if value.lower() in BUILT_IN_DATA and not Path(value).exists():
+        return BUILT_IN_DATA[value.lower()]
+    source = str(Path(value).resolve()) if Path(value).exists() else value
+    module = {"class_path": "FileDataModule", "init_args": {"source": source}}
+    return json.dumps(module, ensure_ascii=False)
+
+
+def _run_settings(command: str, config: Path) -> list[str]:
+    """A resumed fit keeps all its settings. A test keeps the data, but not a costly sampler."""
+    if not config.is_file() or command == "predict":
+        return []
+    if command == "fit":
+        return ["--config", str(config)]
+    data = yaml.safe_load(config.read_text(encoding="utf-8"))["data"]
+    return ["--data", json.dumps(data, ensure_ascii=False)]

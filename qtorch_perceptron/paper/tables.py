@@ -1,0 +1,114 @@
+"""Training the 300 one-neuron classifiers of Tables 3 to 8."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+
+from qtorch_perceptron.data import DigitsDataModule, InMemoryDataModule, SemeionDataModule
+from qtorch_perceptron.metrics import require_choice
+from qtorch_perceptron.nn import Binarizer, ThresholdHead
+from qtorch_perceptron.nn.model import Model
+from qtorch_perceptron.nn.neurons import require_positive
+from qtorch_perceptron.optim import CounterRule, PaperRule
+from qtorch_perceptron.optim.loop import fit
+
+# By table number: a 10x10 list of accuracies, or ten values under each metric's name.
+Tables = dict[str, Any]
+
+DEFAULT_EPOCHS = {"paper": 10, "counter": 30}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A data set's encoding, and what the paper's rule needs. The paper gives only the first."""
+
+    ink: float
+    threshold: float
+    lr_positive: float
+    lr_negative: float
+
+
+DIGITS = Setting(ink=10, threshold=0.3, lr_positive=0.1, lr_negative=0.1)
+SEMEION = Setting(ink=0.5, threshold=0.05, lr_positive=0.1, lr_negative=0.1)
+
+
+def experiments() -> Iterator[tuple[int, InMemoryDataModule, Setting]]:
+    """Each one-vs-one table's number and data. The next table is its one-vs-all."""
+    yield 3, DigitsDataModule(split="resubstitution"), DIGITS
+    yield 5, DigitsDataModule(split="holdout"), DIGITS
+    yield 7, SemeionDataModule(split="resubstitution"), SEMEION
+
+
+def train_tables(
+    rule: str = "paper", *, epochs: int | None = None, shots: int = 1024, seed: int = 0
+) -> Tables:
+    """Rows are positive classes. As in the paper, the trivial diagonal is 1."""
+    require_choice("rule", rule, tuple(DEFAULT_EPOCHS))
+    epochs = DEFAULT_EPOCHS[rule] if epochs is None else epochs
+    require_positive(epochs=epochs)
+    plan = list(experiments())
+    for _, data, _ in plan:
+        data.setup()
+    seeds = np.random.SeedSequence(seed)
+    tables: Tables = {}
+    with tqdm(total=100 * len(plan), unit="classifier", leave=False, disable=None) as progress:
+        for number, data, setting in plan:
+            results = {}
+            for task in [*permutations(range(10), 2), *((digit, None) for digit in range(10))]:
+                options = {"epochs": epochs, "shots": shots, "seed": seeds.spawn(1)[0]}
+                results[task] = _train_and_test(data, *task, setting, rule, options)
+                progress.update()
+            tables[str(number)] = [
+                [1.0 if row == column else results[row, column]["accuracy"] for column in range(10)]
+                for row in range(10)
+            ]
+            tables[str(number + 1)] = {
+                name: [results[digit, None][name] for digit in range(10)]
+                for name in results[0, None]
+            }
+    return tables
+
+
+def headline(table: Any) -> float:
+    """A table's mean one-vs-one accuracy off the diagonal, or its mean one-vs-all F1."""
+    if isinstance(table, dict):
+        return float(np.mean(table["f1"]))
+    return float(np.array(table)[~np.eye(10, dtype=bool)].mean())
+
+
+def _train_and_test(
+    data: InMemoryDataModule,
+    positive: int,
+    negative: int | None,
+    setting: Setting,
+    rule: str,
+    options: dict[str, Any],
+) -> dict[str, float]:
+    def task(samples: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        digits = samples.labels
+        rows = slice(None) if negative is None else (digits == positive) | (digits == negative)
+        return samples.inputs[rows], (digits[rows] == positive).long()
+
+    inputs, labels = task(data.train_set)
+    make_rule: Any
+    if rule == "paper":
+        head = ThresholdHead(threshold=setting.threshold)
+        make_rule = partial(
+            PaperRule, lr_positive=setting.lr_positive, lr_negative=setting.lr_negative
+        )
+        options |= {"batch_size": len(labels), "monitor": "balanced_accuracy"}
+    else:
+        metric = "f1" if negative is None else "accuracy"
+        head = ThresholdHead(metric=metric, class_weight=None)
+        make_rule = partial(CounterRule, flip_rate=0.0)
+        options |= {"batch_size": 64, "monitor": metric}
+    model = Model(Binarizer(threshold=setting.ink), None, head)
+    fit(model, make_rule, inputs, labels, [0, 1], **options)
+    inputs, labels = task(data.test_set)
+    return head.evaluate(model.read(inputs), labels).metrics(roc_auc=negative is None)
