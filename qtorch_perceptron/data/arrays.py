@@ -43,7 +43,7 @@ def conform(images: Any, layout: Layout) -> Tensor:
     """Return raw inputs as `(N, *layout["shape"])`, treated as the training data were.
 
     Takes one sample or a batch: arrays, tensors, lists, DataFrames or PIL images, with channels
-    first or last. Grey images may be flat.
+    first or last. Grey images may be flat, unless the model resizes image files.
     """
     return _tensor(_conform(images, layout))
 
@@ -73,6 +73,8 @@ def _from_array(array: np.ndarray, layout: Layout) -> np.ndarray:
         array = array.astype(np.float32) / LEVELS_PER_8_BIT_LEVEL
     elif layout.get("image_files") and array.dtype == np.bool_:
         array = array * np.uint8(255)
+    if array.ndim == 2 and layout.get("image_files") and "full_shape" in layout:
+        array = array[None]  # Where any size goes, this is one picture and not flat rows.
     array = compact(array)
     if (batch := _as_batch(array, shape)) is not None:
         return batch

@@ -56,13 +56,25 @@ class InMemoryDataModule(LightningDataModule):
         self.seed = seed
         self.positive = positive
         self.negative = negative
+        self._val_limit: float | None = None
 
     def read(self) -> Source:
         raise NotImplementedError
 
     def setup(self, stage: str | None = None) -> None:
-        if hasattr(self, "summary"):
-            return
+        if not hasattr(self, "summary"):
+            self._load()
+        if self.val_set is None and stage == "validate":
+            raise ValueError("There is no validation split. Set validation, for example to 0.1.")
+        if self.val_set is None and stage == "fit" and self.trainer:
+            # Lightning warns about an empty loader, and this is its only other switch.
+            self._val_limit, self.trainer.limit_val_batches = self.trainer.limit_val_batches, 0
+
+    def teardown(self, stage: str) -> None:
+        if self.trainer and self._val_limit is not None:
+            self.trainer.limit_val_batches, self._val_limit = self._val_limit, None
+
+    def _load(self) -> None:
         source = self.read()
         known = _known_labels(source)
         self.classes, indices = choose_task(known, self.positive, self.negative)

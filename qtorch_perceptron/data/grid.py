@@ -57,7 +57,6 @@ class Grid:
 
     def features(self, columns: list[int]) -> np.ndarray:
         """Return columns that must hold a finite number in every row."""
-        limits.check_features(len(columns), self.path, "Keep fewer columns.")
         values = self.numbers[:, columns]
         finite = np.isfinite(values)
         if not finite.all():
@@ -110,13 +109,13 @@ def _parse(path: Path, lines: Iterator[str]) -> Grid:
     head: list[str] = []
     filled = characters = 0
     for line in lines:
+        separators = max(*map(line.count, "\t;,"), len(line.split()) - 1)
+        limits.check_features(separators, path, "Keep fewer columns.")
         head.append(line)
         filled += bool(line.strip(" \t,;\n"))
         characters += len(line)
         if filled >= _HEAD_LINES or (filled >= 5 and characters > _HEAD_CHARACTERS):
             break
-        widest = max(map(line.count, "\t;,"))
-        limits.check_features(widest - 2, path, "Keep fewer columns.")
     separator = find_separator(head)
     if separator == " ":
         head = [line.removeprefix("# ") for line in head]
@@ -141,8 +140,8 @@ def _cells(path: Path, row: Row, width: int) -> list[str]:
     used = used_width(row.cells)
     if not used <= width <= len(row.cells):
         raise ValueError(
-            f"{path}, row {row.line}: {used:,} cells where the table has {width:,} columns. "
-            "The row is ragged or cut off; mend or drop it."
+            f"{path}, row {row.line}: the table has {width:,} columns, but this row {used:,}. "
+            "It is ragged or cut off; mend or drop it."
         )
     return row.cells[:width]
 

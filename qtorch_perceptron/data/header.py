@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from qtorch_perceptron.data.columns import LABEL_NAMES, name_key
 
-DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:[eE][+-]?\d+)?")
+TRUTH_VALUES = {"false": 0.0, "true": 1.0}
+DECIMAL_COMMA = re.compile(r"[+\N{MINUS SIGN}-]?\d+,\d+(?:[eE][+-]?\d+)?")
 # In order of preference: decimal commas and spaces in names must not win a tie.
 _SEPARATORS = "\t;, "
 
@@ -29,13 +30,11 @@ class Header(NamedTuple):
 def to_number(cell: str) -> float:
     """Return the cell's value, or NaN if it is not a number."""
     try:
-        return math.nan if "_" in cell else float(cell)
+        return math.nan if "_" in cell else float(cell.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         if DECIMAL_COMMA.fullmatch(cell):
-            return float(cell.replace(",", "."))
-        return (
-            to_number(cell.replace("\N{MINUS SIGN}", "-")) if "\N{MINUS SIGN}" in cell else math.nan
-        )
+            return to_number(cell.replace(",", "."))
+        return TRUTH_VALUES.get(cell.lower(), math.nan)
 
 
 def split_rows(lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -81,12 +80,12 @@ def find_header(rows: list[Row]) -> Header:
         cells = _uncommented(row.cells)
         used = used_width(cells)
         if not _count_numbers(cells):
-            if width <= used <= widest or (used > 1 and _names_a_label(cells)):
+            if width <= used <= widest or (abs(used - width) == 1 and _names_a_label(cells)):
                 candidates.append(position)
-        elif used >= width and _is_numeric_header(cells, rows[position + 1 :]):
+        elif used >= width - 1 and _is_numeric_header(cells, rows[position + 1 :]):
             candidates.append(position)
             break
-        elif used >= width or 2 * _count_numbers(cells) > used:
+        elif width <= used <= widest or 2 * _count_numbers(cells) > used:
             break
     if not candidates:
         return Header(None, width, row.line, position)
@@ -99,7 +98,8 @@ def find_header(rows: list[Row]) -> Header:
     position = max(candidates, key=merit)
     names = _uncommented(rows[position].cells)
     names = names[: used_width(names)]
-    if len(names) == width - 1 and len({cells[0] for cells in body}) == len(body):
+    keys = {cells[0] for cells in body if cells[0].isdigit() or not _count_numbers(cells[:1])}
+    if len(names) == width - 1 and len(keys) == len(body):
         names = ["", *names]  # R writes no name above its row names.
     return Header(names, len(names), rows[position].line + 1, position)
 

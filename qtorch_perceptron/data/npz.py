@@ -93,8 +93,8 @@ def _open(path: Path) -> Iterator[NpzFile]:
     """Open an archive of a bearable size, and name it in every error about its content."""
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
-            unpacked = sum(member.file_size for member in archive.zip.infolist())
-            limits.check_bytes(unpacked, "too large")
+            members = zipfile.ZipFile(file).infolist()
+            limits.check_bytes(sum(member.file_size for member in members), "too large")
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(f"{path}: cut off, or not an .npz file ({error}).") from error

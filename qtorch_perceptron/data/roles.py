@@ -71,8 +71,8 @@ def _is_text(grid: Grid) -> np.ndarray:
 def _class_like_ends(grid: Grid, columns: list[int]) -> list[int]:
     ends = {}
     for column in (columns[0], columns[-1]):
-        values, counts = np.unique(grid.numbers[:, column], return_counts=True)
-        whole = (values == values.round())[~np.isnan(values)].all()
+        values, counts = _distinct(grid.numbers[:, column])
+        whole = (values == values.round()).all()
         if 2 <= len(values) <= max(2, len(grid.numbers) / 2) and (whole or len(values) <= 5):
             ends[column] = values, counts
     if len(ends) < 2:
@@ -82,13 +82,18 @@ def _class_like_ends(grid: Grid, columns: list[int]) -> list[int]:
         return [c for c, (v, _) in ends.items() if len(v) <= max(_MANY_CLASSES, 5 * fewest)]
 
     # A corner pixel takes the values of the other pixels, or is nearly always background.
-    pixel_values = np.unique(grid.numbers[:1000, columns[1:-1]])
+    pixel_values, _ = _distinct(grid.numbers[:1000, columns[1:-1]])
     return [
         column
         for column, (values, counts) in ends.items()
         if not np.array_equal(values, pixel_values)
         and not (len(values) > 2 and counts.max() > 0.8 * counts.sum())
     ]
+
+
+def _distinct(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    # A bad cell must not sway the choice of a label: it gets its own message afterwards.
+    return np.unique(numbers[np.isfinite(numbers)], return_counts=True)
 
 
 def _one_hot_tail(grid: Grid, columns: list[int]) -> list[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def natural_order(text: str) -> tuple[list[int | str], str]:
 
 
 def distinct_labels(labels: np.ndarray) -> list[Label]:
-    found = np.unique(labels).tolist()
+    found: list[Any] = np.unique(labels).tolist()
     return sorted(found, key=natural_order) if labels.dtype.kind == "U" else found
 
 

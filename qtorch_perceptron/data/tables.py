@@ -8,7 +8,7 @@ import numpy as np
 
 from qtorch_perceptron.data.columns import LABEL_NAMES, match_columns, name_key
 from qtorch_perceptron.data.grid import Grid, read_grid
-from qtorch_perceptron.data.header import to_number
+from qtorch_perceptron.data.header import TRUTH_VALUES, to_number
 from qtorch_perceptron.data.records import Layout, Records, Source, compact, row_names
 from qtorch_perceptron.data.roles import chosen_column, index_columns, label_columns
 
@@ -44,11 +44,18 @@ def read_table_inputs(path: Path, layout: Layout) -> tuple[np.ndarray, list[str]
     if features is None:
         features = _features_by_order(grid, index, layout)
     index = [column for column in index if column not in features]
-    return grid.features(features), _names(grid, index)
+    values = grid.features(features)
+    if len(shape := _stored_shape(layout)) == 3 and shape[0] == 1:
+        values = values.reshape(-1, *shape)
+    return values, _names(grid, index)
+
+
+def _stored_shape(layout: Layout) -> list[int]:
+    return layout.get("full_shape") or layout["shape"]
 
 
 def _features_by_order(grid: Grid, index: list[int], layout: Layout) -> list[int]:
-    wanted = math.prod(layout.get("full_shape", layout["shape"]))
+    wanted = math.prod(_stored_shape(layout))
     names, width = grid.header.names, grid.header.width
     if width == wanted and not names:
         return list(range(width))
@@ -98,6 +105,8 @@ def _labels(grid: Grid, columns: list[int]) -> np.ndarray:
     if words or any(map(_ZERO_PADDED.fullmatch, values)):
         return np.array(texts)
     numbers = np.array([values[text] for text in texts])
+    if all(text.lower() in TRUTH_VALUES for text in values):
+        return numbers.astype(bool)
     if np.abs(numbers).max() >= 2**53:
         return np.array(texts)
     return numbers.astype(np.int64) if (numbers == numbers.round()).all() else numbers
