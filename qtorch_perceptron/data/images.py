@@ -33,6 +33,8 @@ def open_image(path: Path) -> Image.Image:
                 image.load()
         except Image.DecompressionBombError as error:
             raise ValueError(too_large) from error
+        except MemoryError as error:
+            raise ValueError(f"{path}: not enough memory to decode it. Shrink it.") from error
         except Exception as error:  # Decoders raise many types.
             cause = "unknown format" if isinstance(error, UnidentifiedImageError) else error
             raise ValueError(f"{path}: corrupt image ({cause}). Replace or remove it.") from error

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -32,8 +31,10 @@ def natural_order(text: str) -> tuple[list[int | str], str]:
 
 
 def distinct_labels(labels: np.ndarray) -> list[Label]:
-    found: list[Any] = np.unique(labels).tolist()
-    return sorted(found, key=natural_order) if labels.dtype.kind == "U" else found
+    found = np.unique(labels).tolist()
+    if labels.dtype.kind == "U":
+        found.sort(key=natural_order)
+    return found
 
 
 def choose_task(
