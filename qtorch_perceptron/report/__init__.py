@@ -1,0 +1,21 @@
+"""A run's report, and its figures one by one. Nothing here runs a circuit or spends a shot."""
+
+from qtorch_perceptron.report.baselines import fit_baselines
+from qtorch_perceptron.report.circuit import circuit_costs, plot_circuit
+from qtorch_perceptron.report.page import write_report
+from qtorch_perceptron.report.pictures import plot_mistakes, plot_weights
+from qtorch_perceptron.report.quality import plot_confusion, plot_learning, plot_roc
+from qtorch_perceptron.report.readouts import plot_readouts
+
+__all__ = [
+    "circuit_costs",
+    "fit_baselines",
+    "plot_circuit",
+    "plot_confusion",
+    "plot_learning",
+    "plot_mistakes",
+    "plot_readouts",
+    "plot_roc",
+    "plot_weights",
+    "write_report",
+]

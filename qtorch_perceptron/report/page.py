@@ -1,0 +1,89 @@
+"""The report as one HTML file."""
+
+import warnings
+from base64 import b64encode
+from io import BytesIO
+from os import PathLike
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from qtorch_perceptron.data import InMemoryDataModule
+from qtorch_perceptron.module import QuantumPerceptronModule
+from qtorch_perceptron.nn import ThresholdHead
+from qtorch_perceptron.readout.sampler import SamplerReadout
+from qtorch_perceptron.report import circuit, pictures, quality, readouts
+from qtorch_perceptron.report.baselines import fit_baselines
+from qtorch_perceptron.report.run import exact_patterns, stored_test, worst_mistakes
+
+# Text stays text, so the browser's fonts show the scripts that matplotlib's lack.
+_SETTINGS = {"svg.fonttype": "none", "svg.image_inline": True, "text.usetex": False}
+
+
+def write_report(
+    path: str | PathLike[str], module: QuantumPerceptronModule, data: InMemoryDataModule
+) -> None:
+    """Write a new, self-contained HTML file about a module that was last tested on ``data``."""
+    path = Path(path)
+    if path.exists():
+        raise FileExistsError(f"{path} exists already; choose another name")
+    test, layer = stored_test(module), module.layer
+    with rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings(
+            "ignore", "Glyph .* missing from font|Matplotlib currently does not"
+        )
+        figures = {
+            "weights": pictures.plot_weights(module, data),
+            "readouts": readouts.plot_readouts(module),
+            "circuit": circuit.plot_circuit(module, data),
+            "learning": quality.plot_learning(module),
+            "confusion": quality.plot_confusion(module),
+            "roc": quality.plot_roc(module),
+            "mistakes": pictures.plot_mistakes(module, data),
+        }
+        images = {name: _as_image(figure) for name, figure in figures.items()}
+    templates = Environment(
+        loader=PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = templates.get_template("report.html.jinja").render(
+        module=module,
+        data=data,
+        images=images,
+        metrics=test.metrics(),
+        tested=len(test.labels),
+        wrong=int((test.labels != test.predictions).sum()),
+        absent=len(module.classes) - len(set(test.labels.tolist())),
+        baselines=fit_baselines(module, data),
+        mistakes=worst_mistakes(module, data),
+        has_thresholds=isinstance(module.model.head, ThresholdHead),
+        costs=circuit.circuit_costs(module, data),
+        compiled_gates=_compiled_gates(module, data),
+        is_outline=layer.num_qubits > circuit.MAX_QUBITS_DRAWN[layer.synthesis],
+        most_classes=pictures.MAX_CLASSES,
+        most_curves=quality.MAX_CURVES,
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A file name that is not valid UTF-8 must not cost the run its report.
+    with path.open("x", encoding="utf-8", errors="replace") as file:
+        file.write(page)
+
+
+def _compiled_gates(module: QuantumPerceptronModule, data: InMemoryDataModule) -> int | None:
+    """Two-qubit gates in the first circuit as compiled for the sampler's device, if it has one."""
+    readout = module.layer.readout
+    if not isinstance(readout, SamplerReadout) or readout.device.target is None:
+        return None
+    return module.layer.estimate(exact_patterns(module, data.test_set.inputs[:1])).two_qubit_gates
+
+
+def _as_image(figure: Figure) -> dict[str, object]:
+    content = BytesIO()
+    figure.savefig(content, format="svg", metadata={"Date": None})
+    source = f"data:image/svg+xml;base64,{b64encode(content.getvalue()).decode()}"
+    return {"source": source, "inches": figure.get_figwidth()}

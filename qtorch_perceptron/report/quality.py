@@ -1,0 +1,96 @@
+"""Learning curves, the confusion matrix, and ROC and precision-recall curves."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_curve
+
+from qtorch_perceptron.module import QuantumPerceptronModule
+from qtorch_perceptron.report.run import stored_test
+from qtorch_perceptron.report.style import (
+    BLUE,
+    GREY,
+    INK,
+    ORANGE,
+    InlineFigure,
+    notice,
+    panels,
+    plain,
+)
+
+MAX_CURVES = 10
+_MAX_TICKS, _MAX_COUNTED = 30, 16
+_LEARNING = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "flip_ratio": "Share of weights flipped",
+}
+
+
+def plot_learning(module: QuantumPerceptronModule) -> Figure:
+    """Accuracies and flipped weights after each epoch."""
+    if not module.history:
+        return notice("No epoch was measured during training.")
+    figure, charts = panels(len(_LEARNING), height=2.9, columns=len(_LEARNING))
+    for chart, (metric, title) in zip(charts, _LEARNING.items(), strict=True):
+        for stage, name, colour in (("train", "training", BLUE), ("val", "validation", ORANGE)):
+            key = f"{stage}/{metric}"
+            if points := [(row["epoch"] + 1, row[key]) for row in module.history if key in row]:
+                chart.plot(*np.transpose(points), ".-", color=colour, label=name)
+        chart.set(title=title, xlabel="Epoch")
+        chart.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    charts[0].legend(fontsize=8, frameon=False, loc="lower right")
+    charts[-1].set_ylim(bottom=0)
+    return figure
+
+
+def plot_confusion(module: QuantumPerceptronModule) -> Figure:
+    """Test counts, true classes down and predicted ones across, shaded by their share of a row."""
+    counts = stored_test(module).confusion
+    shares = counts / counts.sum(1, keepdims=True).clip(1)
+    ticks = range(0, len(counts), -(-len(counts) // _MAX_TICKS))
+    names = [plain(module.classes[tick]) for tick in ticks]
+    longest = max(map(len, names))
+    side = min(2.4 + 0.25 * len(counts), 7) + 0.05 * longest
+    figure = InlineFigure((side + 0.9, side), layout="compressed")
+    chart = figure.add_subplot(xlabel="Predicted class", ylabel="True class")
+    image = chart.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="none")
+    figure.colorbar(image, label="Share of the true class").ax.tick_params(labelsize=8)
+    chart.set_xticks(ticks, names, size=8, rotation=90 if longest > 3 else 0)
+    chart.set_yticks(ticks, names, size=8)
+    if len(counts) <= _MAX_COUNTED:
+        for row, column in np.argwhere(counts):
+            colour = "white" if shares[row, column] > 0.55 else INK
+            count = str(counts[row, column])
+            chart.text(column, row, count, ha="center", va="center", size=8, color=colour)
+    return figure
+
+
+def plot_roc(module: QuantumPerceptronModule) -> Figure:
+    """ROC and precision-recall curves of the positive class, or of each against the rest.
+
+    Of more than ten classes, those with the lowest recall are drawn.
+    """
+    test = stored_test(module)
+    present, sizes = np.unique(test.labels, return_counts=True)
+    if len(present) < 2:
+        return notice("The test samples are all of one class, so they have no ROC curve.")
+    recalls = test.confusion.diagonal()[present] / sizes
+    hardest = np.sort(present[np.argsort(recalls, kind="stable")[:MAX_CURVES]])
+    figure, (left, right) = panels(2, height=4.2)
+    for label in [1] if len(module.classes) == 2 else hardest:
+        truth, probability = test.labels == label, test.probabilities[:, label]
+        name = plain(module.classes[label])
+        # The number leads, since a legend hides labels that start with an underscore.
+        false_rate, true_rate, _ = roc_curve(truth, probability)
+        left.plot(false_rate, true_rate, lw=1.3, label=f"{auc(false_rate, true_rate):.3f}: {name}")
+        precision, recall, _ = precision_recall_curve(truth, probability, drop_intermediate=True)
+        average = average_precision_score(truth, probability)
+        right.step(recall, precision, where="post", lw=1.3, label=f"{average:.3f}: {name}")
+    left.axline((0, 0), slope=1, color=GREY, ls=":", lw=1)
+    left.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
+    right.set(title="Precision and recall", xlabel="Recall", ylabel="Precision")
+    for chart, title, corner in ((left, "Area", "right"), (right, "Average precision", "left")):
+        chart.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        chart.legend(title=title, loc=f"lower {corner}", fontsize=8, title_fontsize=8)
+    return figure

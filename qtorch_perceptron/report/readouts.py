@@ -1,0 +1,116 @@
+"""How the test set's readouts and scores fall on either side of the decision."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from scipy.stats import binom
+
+from qtorch_perceptron.module import QuantumPerceptronModule
+from qtorch_perceptron.nn import Head, ThresholdHead
+from qtorch_perceptron.nn.head import Evaluation
+from qtorch_perceptron.report.run import stored_test
+from qtorch_perceptron.report.style import BLUE, INK, ORANGE, panels, plain
+
+MAX_NEURONS = 12
+DEFAULT_SHOTS = 1024
+_BINS = 40
+
+Groups = list[tuple[str, np.ndarray]]
+
+
+def plot_readouts(module: QuantumPerceptronModule) -> Figure:
+    """Histograms of the stored test readouts, each group as shares of itself, and the threshold.
+
+    A single neuron also gets its shot noise. A pooled head has its threshold on the scores.
+    """
+    head, test = module.model.head, stored_test(module)
+    if not isinstance(head, ThresholdHead):
+        figure, (left, right) = panels(2)
+        _draw_pools(left, head, test)
+        _draw_scores(right, head, test, module.classes)
+        return figure
+    total = head.layer.out_features
+    neurons = np.linspace(0, total - 1, min(total, MAX_NEURONS)).astype(int)
+    figure, charts = panels(2) if total == 1 else panels(len(neurons), height=2.1, columns=4)
+    for chart, neuron in zip(charts, neurons, strict=False):
+        groups = _sides_of(neuron, head, test, module.classes)
+        threshold = head.thresholds[neuron].item()
+        _draw_histograms(chart, groups, threshold)
+        if total == 1:
+            chart.set(title="All test samples", xlabel="Readout", ylabel="Share of the class")
+            shots = getattr(head.layer.readout, "shots", DEFAULT_SHOTS)
+            _draw_shot_noise(charts[1], groups, threshold, shots)
+        else:
+            chart.set_title(f"Neuron {neuron} of {total}", size=9)
+    if total > 1:
+        figure.supxlabel("Readout", size=10)
+        figure.supylabel("Share of the group", size=10)
+    return figure
+
+
+def _sides_of(neuron: int, head: Head, test: Evaluation, classes: list[Any]) -> Groups:
+    code = head.codes[:, neuron].numpy(force=True)
+    groups = []
+    for side in (1, -1):
+        members = np.flatnonzero(code == side)
+        name = f"class {plain(classes[members[0]], 14)}" if len(members) == 1 else "the rest"
+        groups.append((name, test.readouts[code[test.labels] == side, neuron]))
+    return groups
+
+
+def _draw_shot_noise(chart: Axes, groups: Groups, threshold: float, shots: int) -> None:
+    for (name, readouts), colour in zip(groups, (ORANGE, BLUE), strict=True):
+        if len(readouts):
+            count = binom(shots, np.median(readouts).clip(0, 1))
+            edges = np.arange(count.ppf(1e-5), count.ppf(1 - 1e-5) + 2) - 0.5
+            shares = np.diff(count.cdf(edges))
+            chart.stairs(shares, edges / shots, fill=True, alpha=0.6, color=colour, label=name)
+    _finish(chart, threshold)
+    title = f"Shot noise at each class's median, {shots:,} ideal shots"
+    chart.set(title=title, xlabel="Readout", ylabel="Probability")
+
+
+def _draw_pools(chart: Axes, head: Head, test: Evaluation) -> None:
+    own = (head.codes > 0).numpy(force=True)[test.labels]
+    groups = [
+        (name, test.readouts.max(1, where=members, initial=0))
+        for name, members in (("other classes' neurons", ~own), ("its own class's neurons", own))
+    ]
+    _draw_histograms(chart, groups, None)
+    chart.set(title="Each sample's highest readout", xlabel="Readout", ylabel="Share of samples")
+
+
+def _draw_scores(chart: Axes, head: Head, test: Evaluation, classes: list[Any]) -> None:
+    offsets = head.offsets.numpy(force=True)
+    if len(classes) == 2:
+        leads = test.scores[:, 1] - test.scores[:, 0]
+        groups = [(f"class {plain(classes[i])}", leads[test.labels == i]) for i in (1, 0)]
+        _draw_histograms(chart, groups, float(offsets[0] - offsets[1]))
+        chart.set(xlabel=f"Lead of class {plain(classes[1])}", ylabel="Share of the class")
+    else:
+        scores, own = test.scores + offsets, test.labels[:, None] == np.arange(len(classes))
+        leads = scores[own] - scores.max(1, where=~own, initial=-np.inf)
+        _draw_histograms(chart, [("test samples", leads)], 0.0)
+        chart.set(xlabel="Lead of the true class over the best other", ylabel="Share of samples")
+    chart.set_title("Pooled scores")
+
+
+def _draw_histograms(chart: Axes, groups: Groups, threshold: float | None) -> None:
+    everything = np.concatenate([values for _, values in groups]).astype(float)
+    edges = np.histogram_bin_edges(everything, _BINS)
+    for (name, values), colour in zip(groups, (ORANGE, BLUE)[-len(groups) :], strict=True):
+        if len(values):
+            shares = np.histogram(values, edges)[0] / len(values)
+            chart.stairs(shares, edges, fill=True, alpha=0.6, color=colour, label=name)
+    _finish(chart, threshold)
+
+
+def _finish(chart: Axes, threshold: float | None) -> None:
+    if threshold is not None:
+        chart.axvline(threshold, color=INK, ls="--", lw=1, label=f"threshold {threshold:.3g}")
+    # Room for the legend above the bars.
+    chart.set_ylim(0, chart.get_ylim()[1] * 1.45)
+    chart.locator_params(nbins=4)
+    chart.legend(loc="upper right", fontsize=8, edgecolor="none", labelspacing=0.2)
