@@ -21,10 +21,14 @@ class InMemoryDataModule(LightningDataModule):
     Args:
         batch_size: Samples in a batch.
         validation: Fraction of the training data to validate on, unless the source has its own.
+            By default 0.125 for files, and 0 for the paper's data modules.
         seed: Fixes the splits and the training order.
         positive: The class to detect, against all others unless `negative` is given.
         negative: The one class to tell `positive` from.
     """
+
+    # Not in the signature: a command line hands its default class's arguments on to any other.
+    default_validation = 0.0
 
     classes: list[Label]
     train_set: Samples
@@ -37,12 +41,13 @@ class InMemoryDataModule(LightningDataModule):
         self,
         *,
         batch_size: int = 64,
-        validation: float = 0.0,
+        validation: float | None = None,
         seed: int = 0,
         positive: Label | None = None,
         negative: Label | None = None,
     ) -> None:
         super().__init__()
+        validation = self.default_validation if validation is None else validation
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
         if not 0 <= validation < 1:

@@ -27,19 +27,18 @@ class FileDataModule(InMemoryDataModule):
             such as "breastmnist", "mnist", "fashion-mnist" or "cifar10".
         size: The longer side to reduce images to. By default 32; smaller images stay as they are.
         label: A table's label column, by name or by position from 0. By default it is found.
-        validation: Fraction of the training data to validate on, unless the source has its own.
     """
+
+    default_validation = 0.125
 
     def __init__(
         self,
         source: str | Path,
         size: int | None = None,
         label: int | str | None = None,
-        *,
-        validation: float = 0.125,
         **options: Any,
     ) -> None:
-        super().__init__(validation=validation, **options)
+        super().__init__(**options)
         if size is not None and size < 1:
             raise ValueError(f"size must be at least 1, not {size}.")
         self.source = source

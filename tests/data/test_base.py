@@ -6,11 +6,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from jsonargparse import ArgumentParser
 from lightning.pytorch import LightningModule, Trainer
 from sklearn.datasets import load_digits
 from torch.utils.data import DataLoader
 
-from qtorch_perceptron.data import DigitsDataModule, InMemoryDataModule
+from qtorch_perceptron.data import DigitsDataModule, FileDataModule, InMemoryDataModule
 from qtorch_perceptron.data.records import Records, Source, row_names
 
 
@@ -165,6 +166,14 @@ def test_a_trainer_validates_again_after_data_with_no_validation_split():
     assert trainer.limit_val_batches == 5
     with pytest.raises(ValueError, match="no validation split"):
         trainer.validate(Recorder(), Numbered())
+
+
+def test_a_command_line_that_defaults_to_digits_still_validates_on_files():
+    parser = ArgumentParser()
+    default = {"class_path": "qtorch_perceptron.data.DigitsDataModule"}
+    parser.add_subclass_arguments(InMemoryDataModule, "data", default=default)
+    config = parser.parse_args(["--data=FileDataModule", "--data.source=a.csv"])
+    assert FileDataModule(**config.data.init_args.as_dict()).validation == 0.125
 
 
 def test_samples_work_in_a_plain_loader():
