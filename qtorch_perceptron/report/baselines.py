@@ -72,6 +72,8 @@ def fit_baselines(module: QuantumPerceptronModule, data: InMemoryDataModule) -> 
     notes = [f"on the raw values of {share} {len(training):,} training samples"]
     if shape != inputs.shape[1:]:
         notes.append(f"reduced to {shape[1]}x{shape[2]} pixels")
+    if weights.min() < weights.max():
+        notes.append("with the model's class weights")
     if regression.n_iter_.max() >= _ITERATIONS:
         notes.append(f"stopped after {_ITERATIONS} iterations")
     metrics = measure(np.concatenate(probabilities), linear.classes_)

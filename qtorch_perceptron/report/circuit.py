@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Gate
 
 from qtorch_perceptron.circuits import build_circuit, two_qubit_gates
-from qtorch_perceptron.circuits.programs import SYNTHESES
+from qtorch_perceptron.circuits.paper import hyperedges
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.report.run import exact_patterns
@@ -16,7 +18,7 @@ from qtorch_perceptron.signs import Signs, to_signs
 
 # Gate counts double with each qubit, so wider circuits are never built.
 MAX_QUBITS_DRAWN = {"compact": 4, "paper": 6}
-MAX_QUBITS_COUNTED = {"compact": 10, "paper": 8}
+MAX_QUBITS_BROKEN_DOWN = 8
 _FOLD = 32
 
 
@@ -26,22 +28,25 @@ class CircuitCost:
 
     synthesis: str
     qubits: int
-    gates: int | None
+    gates: int
     two_qubit_gates: int | None
 
 
 def circuit_costs(module: QuantumPerceptronModule, data: InMemoryDataModule) -> list[CircuitCost]:
     """Both syntheses of the first neuron on the first test sample."""
     qubits, pair = module.layer.num_qubits, _first_pair(module, data)
-    costs = []
-    for synthesis in SYNTHESES:
-        gates = entangling = None
-        if qubits <= MAX_QUBITS_COUNTED[synthesis]:
-            circuit = build_circuit(*pair, synthesis)
-            gates = circuit.size(lambda item: isinstance(item.operation, Gate))
-            entangling = two_qubit_gates(circuit)
-        costs.append(CircuitCost(synthesis, qubits + (synthesis == "paper"), gates, entangling))
-    return costs
+    parities = 2**qubits - 1
+    compact_cx = parities - qubits
+    edges = sum(len(hyperedges(signs)) for signs in pair)
+    paper_cx = None
+    if qubits <= MAX_QUBITS_BROKEN_DOWN:
+        paper_cx = two_qubit_gates(build_circuit(*pair, "paper"))
+    return [
+        # H twice on each qubit, and an RZ for each parity.
+        CircuitCost("compact", qubits, 2 * qubits + parities + compact_cx, compact_cx),
+        # H twice and X once on each qubit, a gate for each hyperedge, and the ancilla's flip.
+        CircuitCost("paper", qubits + 1, 3 * qubits + edges + 1, paper_cx),
+    ]
 
 
 def plot_circuit(module: QuantumPerceptronModule, data: InMemoryDataModule) -> Figure:
@@ -53,15 +58,16 @@ def plot_circuit(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
         circuit = _outline(qubits, synthesis)
     figure = InlineFigure((WIDTH, 100))
     axes = figure.add_axes((0, 0, 1, 1))
-    # Qiskit fits the drawing to the width of the Axes; the height has to follow.
+    # Qiskit fits the drawing to the Axes' width. The figure then shrinks to the drawing.
     circuit.draw("mpl", ax=axes, fold=_FOLD, plot_barriers=False)
     (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
     width = min(WIDTH, 0.36 * (right - left))
     figure.set_size_inches(width, width * (top - bottom) / (right - left))
     for text in axes.texts:
         text.set_fontsize(float(text.get_fontsize()) * width / WIDTH)
-    for line in (*axes.lines, *axes.patches):
-        line.set_linewidth(line.get_linewidth() * width / WIDTH)
+    strokes: list[Line2D | Patch] = [*axes.lines, *axes.patches]
+    for stroke in strokes:
+        stroke.set_linewidth(stroke.get_linewidth() * width / WIDTH)
     return figure
 
 

@@ -18,9 +18,6 @@ from qtorch_perceptron.report import circuit, pictures, quality, readouts
 from qtorch_perceptron.report.baselines import fit_baselines
 from qtorch_perceptron.report.run import exact_patterns, stored_test, worst_mistakes
 
-# Text stays text, so the browser's fonts show the scripts that matplotlib's lack.
-_SETTINGS = {"svg.fonttype": "none", "svg.image_inline": True, "text.usetex": False}
-
 
 def write_report(
     path: str | PathLike[str], module: QuantumPerceptronModule, data: InMemoryDataModule
@@ -30,10 +27,10 @@ def write_report(
     if path.exists():
         raise FileExistsError(f"{path} exists already; choose another name")
     test, layer = stored_test(module), module.layer
-    with rc_context(_SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings(
-            "ignore", "Glyph .* missing from font|Matplotlib currently does not"
-        )
+    # Text stays text, so the browser's fonts show the scripts that matplotlib's lack.
+    settings = rc_context({"svg.fonttype": "none", "svg.image_inline": True, "text.usetex": False})
+    with settings, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figures = {
             "weights": pictures.plot_weights(module, data),
             "readouts": readouts.plot_readouts(module),
@@ -66,6 +63,7 @@ def write_report(
         compiled_gates=_compiled_gates(module, data),
         is_outline=layer.num_qubits > circuit.MAX_QUBITS_DRAWN[layer.synthesis],
         most_classes=pictures.MAX_CLASSES,
+        most_neurons=readouts.MAX_NEURONS,
         most_curves=quality.MAX_CURVES,
     )
     path.parent.mkdir(parents=True, exist_ok=True)

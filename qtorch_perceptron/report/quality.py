@@ -39,8 +39,8 @@ def plot_learning(module: QuantumPerceptronModule) -> Figure:
                 chart.plot(*np.transpose(points), ".-", color=colour, label=name)
         chart.set(title=title, xlabel="Epoch")
         chart.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    charts[0].legend(fontsize=8, frameon=False, loc="lower right")
-    charts[-1].set_ylim(bottom=0)
+    charts[0].legend(fontsize=8, frameon=False)
+    charts[-1].set_ylim(0, charts[-1].get_ylim()[1] * 1.05)
     return figure
 
 
@@ -56,7 +56,7 @@ def plot_confusion(module: QuantumPerceptronModule) -> Figure:
     chart = figure.add_subplot(xlabel="Predicted class", ylabel="True class")
     image = chart.imshow(shares, "Blues", vmin=0, vmax=1, interpolation="none")
     figure.colorbar(image, label="Share of the true class").ax.tick_params(labelsize=8)
-    chart.set_xticks(ticks, names, size=8, rotation=90 if longest > 3 else 0)
+    chart.set_xticks(ticks, names, size=8, rotation=90 if longest > 2 else 0)
     chart.set_yticks(ticks, names, size=8)
     if len(counts) <= _MAX_COUNTED:
         for row, column in np.argwhere(counts):
@@ -77,20 +77,24 @@ def plot_roc(module: QuantumPerceptronModule) -> Figure:
         return notice("The test samples are all of one class, so they have no ROC curve.")
     recalls = test.confusion.diagonal()[present] / sizes
     hardest = np.sort(present[np.argsort(recalls, kind="stable")[:MAX_CURVES]])
-    figure, (left, right) = panels(2, height=4.2)
+    figure, (left, right) = panels(2, height=3.7)
     for label in [1] if len(module.classes) == 2 else hardest:
         truth, probability = test.labels == label, test.probabilities[:, label]
-        name = plain(module.classes[label])
-        # The number leads, since a legend hides labels that start with an underscore.
         false_rate, true_rate, _ = roc_curve(truth, probability)
-        left.plot(false_rate, true_rate, lw=1.3, label=f"{auc(false_rate, true_rate):.3f}: {name}")
+        areas = (
+            f"{auc(false_rate, true_rate):.3f}, {average_precision_score(truth, probability):.3f}"
+        )
+        # The numbers lead, since a legend hides labels that start with an underscore.
+        left.plot(false_rate, true_rate, lw=1.3, label=f"{areas}: {plain(module.classes[label])}")
         precision, recall, _ = precision_recall_curve(truth, probability, drop_intermediate=True)
-        average = average_precision_score(truth, probability)
-        right.step(recall, precision, where="post", lw=1.3, label=f"{average:.3f}: {name}")
+        right.step(recall, precision, where="post", lw=1.3)
     left.axline((0, 0), slope=1, color=GREY, ls=":", lw=1)
     left.set(title="ROC", xlabel="False positive rate", ylabel="True positive rate")
     right.set(title="Precision and recall", xlabel="Recall", ylabel="Precision")
-    for chart, title, corner in ((left, "Area", "right"), (right, "Average precision", "left")):
+    for chart in (left, right):
         chart.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-        chart.legend(title=title, loc=f"lower {corner}", fontsize=8, title_fontsize=8)
+    title = "ROC AUC, average\nprecision: class"
+    figure.legend(
+        title=title, loc="outside right upper", fontsize=8, title_fontsize=8, frameon=False
+    )
     return figure

@@ -15,7 +15,7 @@ from qtorch_perceptron.report.style import BLUE, INK, ORANGE, panels, plain
 
 MAX_NEURONS = 12
 DEFAULT_SHOTS = 1024
-_BINS = 40
+_BINS = 24
 
 Groups = list[tuple[str, np.ndarray]]
 
@@ -68,7 +68,7 @@ def _draw_shot_noise(chart: Axes, groups: Groups, threshold: float, shots: int) 
             shares = np.diff(count.cdf(edges))
             chart.stairs(shares, edges / shots, fill=True, alpha=0.6, color=colour, label=name)
     _finish(chart, threshold)
-    title = f"Shot noise at each class's median, {shots:,} ideal shots"
+    title = f"A median sample, {shots:,} ideal shots"
     chart.set(title=title, xlabel="Readout", ylabel="Probability")
 
 
@@ -100,6 +100,11 @@ def _draw_scores(chart: Axes, head: Head, test: Evaluation, classes: list[Any]) 
 def _draw_histograms(chart: Axes, groups: Groups, threshold: float | None) -> None:
     everything = np.concatenate([values for _, values in groups]).astype(float)
     edges = np.histogram_bin_edges(everything, _BINS)
+    if threshold is not None:
+        # With an edge on the threshold, no bar mixes the two decisions.
+        step = edges[1] - edges[0]
+        edges = np.append(edges[0] - step, edges) + (threshold - edges[0]) % step
+        edges[0], edges[-1] = everything.min(initial=edges[0]), everything.max(initial=edges[-1])
     for (name, values), colour in zip(groups, (ORANGE, BLUE)[-len(groups) :], strict=True):
         if len(values):
             shares = np.histogram(values, edges)[0] / len(values)

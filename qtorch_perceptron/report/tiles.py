@@ -58,7 +58,11 @@ def draw_grid(
         left, top = lefts[column] + (_SIDE - width) / 2, tops[row] + (_SIDE - height) / 2
         extent = (left, left + width, top + height, top)
         axes.imshow(picture, tile.colours, vmin=0, vmax=1, extent=extent, interpolation="none")
-        axes.add_artist(Rectangle((left, top), width, height, fill=False, ec=GREY, lw=0.5))
+        # Behind the picture, where its hatching marks the cells that a folded row leaves empty.
+        hatch = "/////" if np.isnan(picture).any() else None
+        axes.add_artist(
+            Rectangle((left, top), width, height, fill=False, ec=GREY, hatch=hatch, zorder=-1)
+        )
         if tile.caption:
             below = (left + width / 2, top + height + 0.04)
             axes.text(*below, tile.caption, ha="center", va="top", size=7)
