@@ -1,6 +1,7 @@
 """Classical classifiers to hold a run's figures against."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import prod
 
@@ -61,12 +62,11 @@ def fit_baselines(module: QuantumPerceptronModule, data: InMemoryDataModule) -> 
     linear = make_pipeline(StandardScaler(), regression)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         linear.fit(
-            _reduced(training.inputs[rows]).flatten(1).numpy(),
+            np.concatenate(list(_in_chunks(training.inputs[rows]))),
             training.labels[rows].numpy(),
             logisticregression__sample_weight=weights.float().numpy(),
         )
-    chunks = inputs.split(max(1, _CHUNK_VALUES // inputs[0].numel()))
-    probabilities = [linear.predict_proba(_reduced(chunk).flatten(1).numpy()) for chunk in chunks]
+    probabilities = [linear.predict_proba(chunk) for chunk in _in_chunks(inputs)]
 
     share = "all" if len(rows) == len(training) else f"{len(rows):,} of the"
     notes = [f"on the raw values of {share} {len(training):,} training samples"]
@@ -78,6 +78,12 @@ def fit_baselines(module: QuantumPerceptronModule, data: InMemoryDataModule) -> 
         notes.append(f"stopped after {_ITERATIONS} iterations")
     metrics = measure(np.concatenate(probabilities), linear.classes_)
     return [*baselines, Baseline("Logistic regression", ", ".join(notes), metrics)]
+
+
+def _in_chunks(inputs: Tensor) -> Iterator[np.ndarray]:
+    """Rows of features, a few at a time: large images as floats could fill the memory."""
+    for chunk in inputs.split(max(1, _CHUNK_VALUES // inputs[0].numel())):
+        yield _reduced(chunk).flatten(1).numpy()
 
 
 def _reduced(inputs: Tensor) -> Tensor:
