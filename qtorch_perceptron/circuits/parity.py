@@ -5,8 +5,8 @@ Each gate can reach one new parity, so none is shorter than ``2**n - n - 1`` gat
 
 import numpy as np
 
-# Pairs of wires: (control, target) in a network, either way round in a set of edges.
-Network = Edges = tuple[tuple[int, int], ...]
+Network = tuple[tuple[int, int], ...]  # the control and the target of each gate
+Edges = tuple[tuple[int, int], ...]  # coupled wires, either way round
 
 
 def gray_network(qubits: int) -> Network:
@@ -21,9 +21,7 @@ def gray_network(qubits: int) -> Network:
     )
 
 
-def search_network(
-    qubits: int, edges: Edges, *, width: int, growth: float = 1.25, seed: int = 0
-) -> Network | None:
+def search_network(qubits: int, edges: Edges, *, width: int, growth: float) -> Network | None:
     """A short network along ``edges``, or ``None`` if a beam finds none in ``4 * 2**n`` gates.
 
     Number the wires from the middle of the patch outwards. A parity is worth ``growth`` times
@@ -31,7 +29,7 @@ def search_network(
     go first, and the last ones lie close together.
     """
     size = 1 << qubits
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     controls, targets = np.array([*edges, *(edge[::-1] for edge in edges)]).T
     worth = growth ** np.array([parity.bit_length() for parity in range(size)])
     # Zobrist hashing tells when two orders of gates have led to the same state.
@@ -41,7 +39,7 @@ def search_network(
     unseen = np.ones((1, size), dtype=bool)
     unseen[0, [0, *wires[0]]] = False
     missing, scores, hashes = unseen.sum(axis=1), np.zeros(1), np.zeros(1, dtype=np.int64)
-    history = []
+    history: list[np.ndarray] = []
     while missing.min() > 0:
         if len(history) == 4 * size:
             return None

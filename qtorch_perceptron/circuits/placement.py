@@ -37,7 +37,8 @@ def network_for(qubits: int, edges: Edges) -> Network:
             return tuple((wire[control], wire[target]) for control, target in known)
     # The beam narrows as the network grows, which holds the search to a few seconds.
     width = min(64 << qubits, max(2**28 >> 2 * qubits, 64))
-    return search_network(qubits, edges, width=width) or gray_network(qubits)
+    growth = 1.0 if qubits <= 6 else 1.25  # On a small patch no parity is hard to reach.
+    return search_network(qubits, edges, width=width, growth=growth) or gray_network(qubits)
 
 
 def _graph(pairs: Edges) -> rx.PyGraph:

@@ -6,13 +6,12 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from qiskit import QuantumCircuit, generate_preset_pass_manager, transpile
-from qiskit.circuit import ParameterVector
 from qiskit.primitives import BitArray, SamplerPubLike
 from qiskit.transpiler import PassManager, Target
 
 from qtorch_perceptron.circuits.compact import diagonal_circuit, parity_angles, template
 from qtorch_perceptron.circuits.paper import paper_circuit
-from qtorch_perceptron.circuits.parity import Network, gray_network
+from qtorch_perceptron.circuits.parity import gray_network
 from qtorch_perceptron.circuits.placement import place
 from qtorch_perceptron.signs import Signs, num_qubits, to_signs
 
@@ -76,10 +75,16 @@ class PerPairProgram(Program):
 class TemplateProgram(Program):
     """Compiles the compact circuit once, and sends each pair as its angles."""
 
-    def __init__(self, qubits: int, network: Network, pass_manager: PassManager | None) -> None:
+    def __init__(
+        self, qubits: int, target: Target | None, pass_manager: PassManager | None
+    ) -> None:
         super().__init__("compact")
-        circuit = template(qubits, network, ParameterVector("angle", 2**qubits - 1))
-        circuit.measure_all()
+        check_width(qubits, "compact")
+        network = gray_network(qubits)
+        if pass_manager is None and target is not None:
+            layout, network = place(qubits, target)
+            pass_manager = pass_manager_for(target, qubits, layout)
+        circuit = template(qubits, network)
         self.template = circuit if pass_manager is None else pass_manager.run(circuit)
 
     def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
@@ -106,25 +111,14 @@ def make_program(
     check_synthesis(synthesis)
     compiled = target is not None or pass_manager is not None
     if synthesis == "paper":
-        _check_width(qubits, MAX_QUBITS_PAPER_COMPILED if compiled else MAX_QUBITS, synthesis)
+        check_width(qubits, synthesis, MAX_QUBITS_PAPER_COMPILED if compiled else MAX_QUBITS)
         if pass_manager is None and target is not None:
             pass_manager = pass_manager_for(target, qubits + 1)
         return PerPairProgram(synthesis, paper_circuit, pass_manager)
     if takes_diagonals and not compiled:
-        _check_width(qubits, MAX_QUBITS_AS_DIAGONAL, synthesis)
+        check_width(qubits, synthesis, MAX_QUBITS_AS_DIAGONAL)
         return PerPairProgram(synthesis, diagonal_circuit)
-    return TemplateProgram(qubits, *plan_compact(qubits, target, pass_manager))
-
-
-def plan_compact(
-    qubits: int, target: Target | None, pass_manager: PassManager | None
-) -> tuple[Network, PassManager | None]:
-    """The parity network of the compact circuit, and the pass manager that goes with it."""
-    _check_width(qubits, MAX_QUBITS, "compact")
-    if pass_manager is not None or target is None:
-        return gray_network(qubits), pass_manager
-    layout, network = place(qubits, target)
-    return network, pass_manager_for(target, qubits, layout)
+    return TemplateProgram(qubits, target, pass_manager)
 
 
 def pass_manager_for(target: Target, width: int, layout: list[int] | None = None) -> PassManager:
@@ -134,7 +128,7 @@ def pass_manager_for(target: Target, width: int, layout: list[int] | None = None
     return generate_preset_pass_manager(2, target=target, initial_layout=layout, seed_transpiler=0)
 
 
-def _check_width(qubits: int, limit: int, synthesis: str) -> None:
+def check_width(qubits: int, synthesis: str, limit: int = MAX_QUBITS) -> None:
     if qubits > limit:
         raise ValueError(
             f"{qubits} qubits are too many for synthesis={synthesis!r} on this sampler: the limit "

@@ -1,21 +1,17 @@
 """Running one job: submit it or find it again, wait, and say why it failed."""
 
-import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import copy_context
-from traceback import walk_tb
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from qiskit.primitives import BasePrimitiveJob, BitArray
-from qiskit.result import Result
 
 from qtorch_perceptron.circuits.programs import Program
 from qtorch_perceptron.readout.device import Device
 from qtorch_perceptron.readout.journal import Entry, Record
 
-logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 # Journalled jobs of this process whose results are still out. Not every provider finds one by id.
@@ -27,10 +23,11 @@ class JobError(RuntimeError):
 
 
 class Job:
-    """One sampler job and, if there is a journal, its entry."""
+    """One sampler job: a part of a workload and, if there is a journal, its entry."""
 
-    def __init__(self, device: Device, program: Program, entry: Entry | None) -> None:
-        self.device, self.program, self.entry = device, program, entry
+    def __init__(self, device: Device, program: Program, part: slice, entry: Entry | None) -> None:
+        self.device, self.program, self.part, self.entry = device, program, part, entry
+        self.circuits: int = part.stop - part.start
         self._record = None if entry is None else entry.read()
 
     @property
@@ -38,18 +35,17 @@ class Job:
         """Whether its shots can be had without submitting it."""
         record = self._record
         return record is not None and (
-            record.hits is not None or record.job_id in _awaited or self.device.remote
+            bool(record.hits) or record.job_id in _awaited or self.device.remote
         )
 
     def resume(self) -> Record:
         """The result of a job that is paid for."""
         assert self._record is not None and self.entry is not None
         job_id = self._record.job_id
-        logger.info("reusing job %s from the journal", job_id)
-        if self._record.hits is not None:
+        if self._record.hits:
             return self._record
         try:
-            handle = _awaited.get(job_id) or self.device.backend.service.job(job_id)  # type: ignore[union-attr]
+            handle = _awaited.get(job_id) or self.device.backend.service.job(job_id)
         except Exception as error:
             raise JobError(
                 f"cannot fetch job {job_id} from {self.device.name} ({error}); "
@@ -124,10 +120,4 @@ def _has_failed(handle: BasePrimitiveJob) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    """BackendSamplerV2 trips over a failed result and drops its status, so look in its frames."""
-    for frame, _ in walk_tb(error.__traceback__):
-        results: Any = frame.f_locals.get("results")
-        for result in results if isinstance(results, list) else ():
-            if isinstance(result, Result) and not result.success:
-                return str(result.status)
     return f"{type(error).__name__}: {error}"

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from os import PathLike, fsync
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -17,8 +17,8 @@ class Record:
     """A job's id and, once it has finished, the hits and shots of each of its circuits."""
 
     job_id: str
-    hits: list[int] | None = None
-    shots: list[int] | None = None
+    hits: list[int] = field(default_factory=list)
+    shots: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Entry:
             return Record(**fields)
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise ValueError(
-                f"cannot read the journal entry {self.path} ({error}); delete it to run its job anew"
+                f"cannot read the journal entry {self.path} ({error}); delete it to redo its job"
             ) from error
 
     def write(self, record: Record) -> None:

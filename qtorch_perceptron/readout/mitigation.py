@@ -17,7 +17,7 @@ def calibration_pairs(size: int) -> tuple[Signs, Signs]:
     They are the same in every run, so that a journal recognises them.
     """
     rng = np.random.default_rng(0)
-    patterns = rng.choice(np.int8([-1, 1]), (CIRCUITS, size))
+    patterns = rng.choice(np.array([-1, 1], dtype=np.int8), (CIRCUITS, size))
     flips = np.rint(np.linspace(0, size // 2, CIRCUITS))
     flipped = rng.permuted(np.arange(size) < flips[:, None], axis=1)
     return patterns, np.where(flipped, -patterns, patterns)

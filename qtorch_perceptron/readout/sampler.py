@@ -3,7 +3,6 @@
 import logging
 from contextlib import nullcontext
 from copy import deepcopy
-from functools import partial
 from numbers import Real
 from os import PathLike
 from typing import Any
@@ -29,7 +28,7 @@ from qtorch_perceptron.readout.cost import Cost, estimate_cost
 from qtorch_perceptron.readout.counts import Counts, Damping
 from qtorch_perceptron.readout.device import Device
 from qtorch_perceptron.readout.jobs import Job
-from qtorch_perceptron.readout.journal import Journal
+from qtorch_perceptron.readout.journal import Journal, Record
 from qtorch_perceptron.readout.workload import Workload, order_pairs
 from qtorch_perceptron.signs import NAN_MESSAGE, Signs, num_qubits, to_signs
 
@@ -59,6 +58,9 @@ class SamplerReadout(CountedReadout):
         journal: A folder in which jobs are kept for a rerun.
         max_circuits: The most circuits in one job, where the device's own limit is too high.
     """
+
+    shots: int
+    shots_used: int
 
     def __init__(
         self,
@@ -98,7 +100,7 @@ class SamplerReadout(CountedReadout):
     def device(self) -> Device:
         if self._device is None:
             raise RuntimeError(
-                f"the sampler for {self._device_name} was not saved, as it may hold credentials; "
+                f"the sampler for {self._device_name} was not saved with this layer; "
                 "call set_readout(sampler=...) to attach one, or set_readout() for exact readouts"
             )
         return self._device
@@ -145,7 +147,7 @@ class SamplerReadout(CountedReadout):
                 self.synthesis,
                 target=self.device.target,
                 pass_manager=self.pass_manager,
-                takes_diagonals=self.device.plain_aer,
+                takes_diagonals=self.device.takes_diagonals,
             )
         return self._programs[size]
 
@@ -178,16 +180,7 @@ class SamplerReadout(CountedReadout):
         context = repr((self._device_name, self.synthesis, self._stream))
         with self.journal.call(work.digest(context)) if self.journal else nullcontext() as prefix:
             jobs = {name: self._jobs(stage, f"{prefix}-{name}") for name, stage in stages.items()}
-            if self.device.remote and len(work):
-                logger.warning("%s: %s", self._device_name, self._cost(stages))
-            self._check_budget(
-                sum(
-                    (part.stop - part.start) * stages[name].shots
-                    for name in stages
-                    for part, job in jobs[name]
-                    if not job.is_paid
-                )
-            )
+            self._approve(stages, jobs)
             if calibration := stages.get("calibration"):
                 measured = self._run(calibration, jobs["calibration"]).raw.diagonal()
                 self._dampings[size] = mitigation.fit_damping(
@@ -197,22 +190,32 @@ class SamplerReadout(CountedReadout):
         self.last_counts = Counts(raw.hits, raw.shots, self._dampings.get(size, Damping()))
         return self.last_counts
 
-    def _jobs(self, work: Workload, name: str) -> list[tuple[slice, Job]]:
+    def _jobs(self, work: Workload, name: str) -> list[Job]:
         program = self._program(work.weights.shape[1])
+        journal = self.journal
         return [
-            (part, Job(self.device, program, self.journal and self.journal.entry(f"{name}-{i}")))
+            Job(self.device, program, part, journal.entry(f"{name}-{i}") if journal else None)
             for i, part in enumerate(work.jobs())
         ]
 
-    def _check_budget(self, needed: int) -> None:
+    def _approve(self, stages: dict[str, Workload], jobs: dict[str, list[Job]]) -> None:
+        """Say what a call is about to spend, and refuse all of it if that is over budget."""
+        needed = reused = 0
+        for name, stage in stages.items():
+            needed += stage.shots * sum(job.circuits for job in jobs[name] if not job.is_paid)
+            reused += sum(job.is_paid for job in jobs[name])
+        if self.device.remote and needed:
+            logger.warning("%s: %s", self._device_name, self._cost(stages))
+        if reused:
+            logger.warning("jobs taken from the journal, not run again: %d", reused)
         if self.shot_budget is not None and needed > self.shot_budget - self.shots_used:
             raise ShotBudgetError(
-                f"this call needs {needed:,} shots, but {self.shots_used:,} of shot_budget="
-                f"{self.shot_budget:,} are spent; nothing was submitted. Raise shot_budget, "
-                "or use fewer shots or samples"
+                f"this call needs {needed:,} shots, but shot_budget={self.shot_budget:,} has "
+                f"{self.shot_budget - self.shots_used:,} left; nothing was submitted. "
+                "Raise shot_budget, or use fewer shots or samples"
             )
 
-    def _run(self, work: Workload, jobs: list[tuple[slice, Job]]) -> Counts:
+    def _run(self, work: Workload, jobs: list[Job]) -> Counts:
         hits, shots = np.zeros((2, len(work.patterns), len(work.weights)), dtype=np.int64)
         with tqdm(
             desc=self._device_name,
@@ -222,27 +225,30 @@ class SamplerReadout(CountedReadout):
             leave=False,
             disable=len(jobs) < 2,
         ) as progress:
-            for part, job in jobs:
+            for job in jobs:
+                # Drawn for a journalled job too, so that the later jobs keep their seeds.
                 seed = int(self.rng.integers(2**62))
-                if job.is_paid:
-                    record = job.resume()
-                else:
-                    pubs = job.program.pubs(*work.signs(part))
-                    with self.device.seeded(seed):
-                        record = job.run(partial(self._submit, pubs, work, part))
-                hits[work.rows[part], work.columns[part]] = record.hits
-                shots[work.rows[part], work.columns[part]] = record.shots
-                progress.update(part.stop - part.start)
+                record = job.resume() if job.is_paid else self._run_anew(job, work, seed)
+                pairs = work.rows[job.part], work.columns[job.part]
+                hits[pairs], shots[pairs] = record.hits, record.shots
+                progress.update(job.circuits)
         return Counts(hits, shots)
 
-    def _submit(self, pubs: list[Any], work: Workload, part: slice) -> BasePrimitiveJob:
-        handle = self.device.sampler.run(pubs, shots=work.shots)
-        self.shots_used += (part.stop - part.start) * work.shots
-        return handle
+    def _run_anew(self, job: Job, work: Workload, seed: int) -> Record:
+        pubs = job.program.pubs(*work.signs(job.part))
+
+        def submit() -> BasePrimitiveJob:
+            handle = self.device.sampler.run(pubs, shots=work.shots)
+            self.shots_used += job.circuits * work.shots
+            return handle
+
+        with self.device.set_up(seed, job.circuits, num_qubits(work.weights.shape[1])):
+            return job.run(submit)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {**self.__dict__, "_programs": {}}
-        if self._device is None or not self._device.safe_to_pickle:
+        # Qiskit's preset pass managers do not pickle, and without one the circuits would change.
+        if self._device is None or not self._device.safe_to_pickle or self.pass_manager is not None:
             state.update(_device=None, pass_manager=None)
         return state
 
