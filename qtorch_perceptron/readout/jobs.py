@@ -108,6 +108,7 @@ class Job:
 def _uninterrupted(step: Callable[[], T]) -> T:
     """Ctrl-C reaches only the main thread, and leaving the block waits for the worker."""
     with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: None).result()  # A worker that is still starting is not waited for.
         return pool.submit(copy_context().run, step).result()
 
 
