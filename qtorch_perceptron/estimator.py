@@ -133,6 +133,8 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
             self.classes_.tolist(),
             epochs=epochs,
             batch_size=self.batch_size,
+            # A single neuron keeps wandering to the last epoch, while a pool settles.
+            monitor=None if self.head == "pooled" else self.metric or "balanced_accuracy",
             sampler=self.sampler,
             shots=self.shots,
             seed=seed,

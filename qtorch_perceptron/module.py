@@ -72,13 +72,13 @@ class QuantumPerceptronModule(Predictor):
             mitigate=mitigate,
             shot_budget=shot_budget,
             journal=journal,
-            seed=self.seed,
+            seed=seed,
         )
         super().__init__(binarizer, frontend, head, options)
         self.automatic_optimization = False
         self.augment = augment
         self._make_rule = rule
-        self._adamw = {"lr": frontend_lr, "weight_decay": weight_decay}
+        self.adamw_settings: dict[str, Any] = {"lr": frontend_lr, "weight_decay": weight_decay}
         self._best = BestWeights(monitor, stop_at)
         # The state that training had reached when the best one took its place.
         self._latest: dict[str, Tensor] | None = None
@@ -114,6 +114,8 @@ class QuantumPerceptronModule(Predictor):
                 "before left, so it runs in one process, with no trainable front-end. "
                 "Use CounterRule"
             )
+        if str(self.trainer.precision).endswith("16-true"):
+            raise ValueError(f"{self.trainer.precision} rounds small votes away: use bf16-mixed")
         if not self.model.is_hybrid:
             if getattr(self.trainer.precision_plugin, "scaler", None):
                 raise ValueError("16-mixed scales a loss, and there is none: use bf16-mixed or 32")
@@ -125,7 +127,7 @@ class QuantumPerceptronModule(Predictor):
         if quantum := [p for p in trainable if p in counters]:
             rule.add_param_group({"params": quantum})
         if classical := [p for p in trainable if p not in counters]:
-            return [torch.optim.AdamW(classical, **self._adamw), rule]  # type: ignore[arg-type]
+            return [torch.optim.AdamW(classical, **self.adamw_settings), rule]
         return [rule]
 
     def configure_model(self) -> None:
@@ -151,9 +153,12 @@ class QuantumPerceptronModule(Predictor):
     def on_train_epoch_start(self) -> None:
         # All noise follows from the epoch's number, so that a resumed run repeats it.
         seeds = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
-        torch.manual_seed(int(seeds.generate_state(1)[0]))
-        for source in (self._rule, *self.model.readouts):
-            source.reseed(seeds.spawn(1)[0])
+        # Seeding every kind of device takes as long as two small steps.
+        seed_torch = torch.default_generator if self.device.type == "cpu" else torch
+        seed_torch.manual_seed(int(seeds.generate_state(1)[0]))
+        self._rule.reseed(seeds.spawn(1)[0])
+        for readout in self.model.readouts:
+            readout.reseed(seeds.spawn(1)[0])
         self._weights_before = self.layer.weight
 
     def training_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> None:
@@ -166,7 +171,7 @@ class QuantumPerceptronModule(Predictor):
             self.manual_backward(loss)
         if trainer.world_size > 1:
             counters = self.layer.counters
-            counters.grad = trainer.strategy.reduce(counters.grad, reduce_op="sum")  # type: ignore[arg-type]
+            counters.grad = trainer.strategy.reduce(counters.grad, reduce_op="sum")
         progress = trainer.global_step / self._total_steps
         # Only the first optimiser steps through Lightning, which counts each such step.
         first, *others = trainer.optimizers
@@ -197,7 +202,7 @@ class QuantumPerceptronModule(Predictor):
 
     def on_train_epoch_end(self) -> None:
         trainer = self.trainer
-        validates = trainer.enable_validation and sum(trainer.num_val_batches)
+        validates = trainer.enable_validation and np.any(trainer.num_val_batches)
         due = (self.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
         if not validates and (due or trainer.global_step >= self._total_steps):
             self._conclude("train", self._review_training())
@@ -304,11 +309,16 @@ class QuantumPerceptronModule(Predictor):
         flipped = self.layer.weight.ne_(self._weights_before)
         values["train/flip_ratio"] = flipped.mean().item()
         self.history.append({"epoch": self.current_epoch, **values})
-        self._log(values, shown=f"{stage}/{self._best.monitor or 'accuracy'}")
+        # ``self.log`` would cost more than a small model's whole epoch.
+        trainer, shown = self.trainer, f"{stage}/{self._best.monitor or 'accuracy'}"
+        trainer.callback_metrics.update({name: torch.tensor(v) for name, v in values.items()})
+        trainer.progress_bar_metrics[shown] = values[shown]
+        for logger in self.loggers:
+            logger.log_metrics(self.history[-1], step=self.global_step)
+            logger.save()
 
-    def _log(self, values: dict[str, float], shown: str = "") -> None:
-        for name, value in values.items():
-            self.log(name, value, prog_bar=name == shown, sync_dist=self.trainer.world_size > 1)
+    def _log(self, values: dict[str, float]) -> None:
+        self.log_dict(values, sync_dist=self.trainer.world_size > 1)
 
 
 def load(

@@ -30,7 +30,9 @@ class Predictor(LightningModule):
         options: ReadoutOptions,
     ) -> None:
         super().__init__()
-        make_readout(**{**options, "seed": 0})  # a bad option fails before any data is read
+        make_readout(
+            **options | ReadoutOptions(seed=0)
+        )  # a bad option fails before any data is read
         self._options = options
         self._asked_for = {
             name: stored.describe(part)
@@ -139,7 +141,7 @@ class Predictor(LightningModule):
         model.build(tuple(record["layout"]["shape"]), record["features"], len(record["classes"]))
         if frontend is not None and self.model.frontend is None:
             _try_out(model)
-        self.model = model.train(self.training).to(self.device, self.dtype)
+        self.model = model.train(self.training).to(self.device, self.dtype)  # type: ignore[arg-type]
         self.classes, self.layout = record["classes"], record["layout"]
         self._attach_readout()
 

@@ -52,7 +52,7 @@ def _runtime() -> ModuleType:
         import qiskit_ibm_runtime.fake_provider
     except ModuleNotFoundError as error:
         raise RuntimeError(
-            "IBM devices and their models need an extra: pip install 'qtorch-perceptron[ibm]'"
+            "IBM devices and their models need an extra: pip install qiskit-ibm-runtime"
         ) from error
     return qiskit_ibm_runtime
 

@@ -21,11 +21,10 @@ def main(args: list[str] | None = None) -> None:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")
+            warnings.filterwarnings("ignore", category=DeprecationWarning)
             if args[:1] == ["reproduce"]:
                 auto_cli(reproduce, args[1:], as_positional=False, exit_on_error=False)
             else:
                 Commands(complete(args))
-    except ArgumentError as error:
+    except (ArgumentError, ValueError, OSError, RuntimeError, ImportError) as error:
         sys.exit(f"error: {short_message(error)}")
-    except (ValueError, OSError, RuntimeError, ImportError) as error:
-        sys.exit(f"error: {error}")

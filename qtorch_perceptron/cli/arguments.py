@@ -1,6 +1,7 @@
 """Short forms of the command line, spelt out for LightningCLI."""
 
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -23,7 +24,7 @@ def complete(args: list[str]) -> list[str]:
         if not {"-c", "--config", "--data", "--ckpt_path"} & set(words):
             words = ["--config", str(QUICKSTART), *words]
     inherited = []
-    for index, (option, value) in enumerate(zip(words, words[1:], strict=False)):
+    for index, (option, value) in enumerate(pairwise(words.copy())):
         if option == "--data":
             words[index + 1] = _data_module(value)
         elif option == "--ckpt_path":

@@ -13,7 +13,12 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger
 
 from qtorch_perceptron import checkpoint
-from qtorch_perceptron.data import FileDataModule, read_inputs, write_predictions
+from qtorch_perceptron.data import (
+    FileDataModule,
+    InMemoryDataModule,
+    read_inputs,
+    write_predictions,
+)
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.optim.loop import default_epochs
 
@@ -92,22 +97,18 @@ class Commands(LightningCLI):
 
     def fit(self, **kwargs: Any) -> None:
         trainer, model = self.trainer, self.model
-        trainer.fit(**kwargs | {"weights_only": True})
+        trainer.fit(**_safely(kwargs))
         trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=False)
         self._conclude("test", trainer.test(model, datamodule=self.datamodule, verbose=False))
-        if trainer.is_global_zero:
-            pass
 
     def validate(self, **kwargs: Any) -> None:
-        results = self.trainer.validate(**kwargs | {"verbose": False, "weights_only": True})
+        results = self.trainer.validate(**_safely(kwargs, verbose=False))
         if not results:
             raise ValueError("the data has no validation split: set --data.validation, or use test")
         self._conclude("val", results)
 
     def test(self, **kwargs: Any) -> None:
-        self._conclude(
-            "test", self.trainer.test(**kwargs | {"verbose": False, "weights_only": True})
-        )
+        self._conclude("test", self.trainer.test(**_safely(kwargs, verbose=False)))
 
     def predict(self, ckpt_path: str, **kwargs: Any) -> None:
         model, output = self.model, Path(self.config.predict.output)
@@ -142,7 +143,15 @@ class Commands(LightningCLI):
         print(f"\nOn {confusion.sum():,} {stage} samples. Readout: {record['readout']}")
         for name, value in values.items():
             print(f"  {stage}/{name:<18} {value:.4f}")
+        if stage == "test" and isinstance(self.datamodule, InMemoryDataModule):
+            from qtorch_perceptron import report  # slow to import
+
+            report.write_report(self.folder / "report.html", self.model, self.datamodule)
         print(f"Run folder: {self.folder}")
+
+
+def _safely(kwargs: dict[str, Any], **more: Any) -> dict[str, Any]:
+    return kwargs | more | {"weights_only": True}
 
 
 class _RunFiles(Callback):

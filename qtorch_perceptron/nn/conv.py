@@ -11,7 +11,13 @@ from torch.nn.modules.utils import _pair
 from qtorch_perceptron.nn.neurons import QuantumNeurons, require_positive
 from qtorch_perceptron.nn.surrogate import Bits, ReadOut
 from qtorch_perceptron.readout import ReadoutOptions
-from qtorch_perceptron.readout.exact import ExactReadout, blank_overlaps, refuse_nan
+from qtorch_perceptron.readout.exact import (
+    ExactReadout,
+    blank_overlaps,
+    full_precision,
+    refuse_nan,
+    to_sign_tensor,
+)
 
 Size = int | tuple[int, int]
 
@@ -77,10 +83,10 @@ class QuantumConv2d(QuantumNeurons):
     def _convolve(self, x: Tensor, counters: Tensor) -> Tensor:
         size, features = counters.shape[1], self.in_channels * prod(self.kernel_size)
         dtype = torch.promote_types(counters.dtype, torch.float32)
-        scaled = (2 * Bits.apply(counters, dtype) - 1) / size
+        scaled = (to_sign_tensor(counters, dtype) + (counters - counters.detach())) / size
         filters = 2 * scaled[:, :features].reshape(-1, self.in_channels, *self.kernel_size)
         bias = blank_overlaps(scaled, features)
-        with torch.autocast(x.device.type, enabled=False):
+        with full_precision(x.device):
             bits = Bits.apply(x, dtype)
             amplitudes = functional.conv2d(bits, filters, bias, self.stride, 0, self.dilation)
         squared = amplitudes.square() if amplitudes.requires_grad else amplitudes.square_()

@@ -55,7 +55,7 @@ class SmallCNN(nn.Module):
                 channels = width
         layers += [nn.AdaptiveAvgPool2d(pooled), nn.Flatten(), nn.Dropout(dropout)]
         self.layers = nn.Sequential(*layers, *_to_features(channels * pooled**2, features))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         if images.ndim != 4 or images.shape[1] != self.in_channels:

@@ -117,8 +117,8 @@ class Head(nn.Module, ABC):
         """``(B, classes)`` evidence for each class, in multiples of ``unit``."""
 
     @abstractmethod
-    def errors(self, readouts: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
-        """``(B, neurons)``: how much each sample wants each readout to rise, or to fall."""
+    def errors(self, amplitudes: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
+        """How much each sample wants each amplitude, ``sqrt(readout)``, to rise or to fall."""
 
     @abstractmethod
     def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
@@ -128,7 +128,8 @@ class Head(nn.Module, ABC):
         """Fit the probabilities, best to samples that the weights were not trained on."""
         prior = -np.log(self.class_weights.numpy(force=True), dtype=np.float64)
         scores = self.scores(readouts).numpy(force=True).astype(np.float64)
-        self.set_calibration(*decisions.calibrate(scores, labels.numpy(force=True), prior))
+        start = self.temperature.item(), self.biases.numpy(force=True).astype(np.float64)
+        self.set_calibration(*decisions.calibrate(scores, labels.numpy(force=True), prior, start))
 
     def set_calibration(self, temperature: float, biases: Array) -> None:
         self.temperature.fill_(temperature)
@@ -151,9 +152,7 @@ class Head(nn.Module, ABC):
             readouts.numpy(force=True),
         )
 
-    def _best_threshold(
-        self, values: Array, positive: np.ndarray, labels: Labels, sides: tuple[int, ...]
-    ) -> tuple[float, int]:
+    def _best_threshold(self, values: Array, positive: np.ndarray, labels: Labels) -> float:
         # A metric that the user named is taken as it is; "auto" weights would change it.
         plain = self.metric is not None and self.class_weight == "auto"
         weights = np.ones(len(labels)) if plain else self.class_weights.numpy(force=True)[labels]
@@ -163,5 +162,4 @@ class Head(nn.Module, ABC):
             weights,
             metric=self.metric or "accuracy",
             min_recall=self.min_recall,
-            sides=sides,
         )

@@ -10,7 +10,8 @@ from torch import Tensor
 from qtorch_perceptron.nn.neurons import QuantumNeurons, require_positive
 from qtorch_perceptron.nn.surrogate import ReadOut
 from qtorch_perceptron.readout import CountedReadout, Counts, ReadoutOptions
-from qtorch_perceptron.readout.exact import refuse_nan, to_sign_tensor
+from qtorch_perceptron.readout.exact import refuse_nan
+from qtorch_perceptron.signs import to_signs
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -84,8 +85,8 @@ class QuantumPerceptronLayer(QuantumNeurons):
             raise ValueError(f"a circuit holds one pattern, got {len(rows)}")
         if not 0 <= neuron < self.out_features:
             raise ValueError(f"neuron={neuron} is not in 0 to {self.out_features - 1}")
-        pattern = to_sign_tensor(rows[0], torch.int8, 2**self.num_qubits).numpy(force=True)
-        weight = to_sign_tensor(self.counters[neuron], torch.int8).numpy(force=True)
+        pattern = to_signs(rows[0].gt(0).cpu(), 2**self.num_qubits)
+        weight = to_signs(self.counters[neuron].gt(0).cpu(), 2**self.num_qubits)
         if isinstance(self.readout, SamplerReadout):
             return self.readout.circuit(pattern, weight)
         return build_circuit(pattern, weight, self.synthesis)

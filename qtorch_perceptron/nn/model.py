@@ -1,5 +1,7 @@
 """A whole classifier: binarizer, front-end and head."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from math import prod
 from typing import Any, Unpack
 
@@ -84,7 +86,11 @@ class Model(nn.Module):
         values = inputs if self.binarizer is None else self.binarizer(inputs)
         if self.frontend is not None:
             dtype = next(self.frontend.parameters(), torch.empty(0)).dtype
-            return self.frontend(values.to(dtype)).flatten(1)
+            # A lone sample, as may end an epoch, gives batch norms no statistics.
+            with _evaluating(self.frontend if len(values) == 1 else None):
+                features = self.frontend(values.to(dtype)).flatten(1)
+            refuse_nan(features)
+            return features
         values = values.flatten(1)
         qubits = self.binarizer.min_qubits if self.binarizer is not None else None
         # One bit past half of the amplitudes makes the layer pad the rest.
@@ -98,20 +104,10 @@ class Model(nn.Module):
     @torch.no_grad()
     def patterns(self, inputs: Tensor) -> Tensor:
         """``encode`` as bits, for any number of samples, with the front-end in evaluation mode."""
-        modes = {} if self.frontend is None else {m: m.training for m in self.frontend.modules()}
         device = next(self.parameters(), inputs).device
-        bits = []
-        try:
-            for module in modes:
-                module.training = False
-            for chunk in inputs.split(max(16, _CHUNK_VALUES // prod(self.shape))):
-                values = self.encode(chunk.to(device))
-                refuse_nan(values)
-                bits.append(values > 0)
-        finally:
-            for module, mode in modes.items():
-                module.training = mode
-        return torch.cat(bits)
+        chunks = inputs.split(max(16, _CHUNK_VALUES // prod(self.shape)))
+        with _evaluating(self.frontend):
+            return torch.cat([self.encode(chunk.to(device)) > 0 for chunk in chunks])
 
     @torch.no_grad()
     def read(self, inputs: Tensor) -> Tensor:
@@ -121,3 +117,15 @@ class Model(nn.Module):
             return torch.cat([layer(chunk) for chunk in patterns.split(_CHUNK_SAMPLES)])
         # In one call, so that a shot budget refuses the whole of it or none.
         return layer(patterns)
+
+
+@contextmanager
+def _evaluating(network: nn.Module | None) -> Iterator[None]:
+    modes = {} if network is None else {part: part.training for part in network.modules()}
+    try:
+        for part in modes:
+            part.training = False
+        yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode

@@ -56,30 +56,31 @@ class PooledHead(Head):
         return signs[np.concatenate(chosen)]
 
     def scores(self, readouts: Tensor) -> Tensor:
-        return self._pools(readouts).logsumexp(2) / self.pooling
+        return self._pools(readouts.sqrt()).logsumexp(2) / self.pooling
 
-    def errors(self, readouts: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
-        pools = self._pools(readouts)
+    def errors(self, amplitudes: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
+        pools = self._pools(amplitudes)
         peaks = pools.amax(2, keepdim=True)
         shares = pools.sub_(peaks).exp_()
         totals = shares.sum(2, keepdim=True)
         logits = totals.log().add_(peaks).mul_(sharpness / self.pooling)
-        targets = torch.zeros_like(logits).scatter_(1, labels.view(-1, 1, 1), 1.0)
+        index = labels.view(-1, 1, 1)
+        targets = torch.zeros_like(logits).scatter_(1, index, 1.0)
         believed = logits.sub_(targets, alpha=sharpness * margin).softmax(1)
-        errors = targets.sub_(believed).mul_(self.class_weights[labels].view(-1, 1, 1))
+        errors = targets.sub_(believed).mul_(self.class_weights.take(index))
         return shares.mul_(errors.div_(totals)).flatten(1)
 
     def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
         if self.fits_thresholds:
             scores, indices = self.scores(readouts).numpy(force=True), labels.numpy(force=True)
             lead = scores[:, 1] - scores[:, 0]
-            self.offsets[0], _ = self._best_threshold(lead, indices == 1, indices, sides=(1,))
+            self.offsets[0] = self._best_threshold(lead, indices == 1, indices)
 
     def set_calibration(self, temperature: float, biases: Array) -> None:
         super().set_calibration(temperature, biases)
         if not self.fits_thresholds:
             self.offsets.copy_((self.biases + self.class_weights.log()) * temperature)
 
-    def _pools(self, readouts: Tensor) -> Tensor:
-        scaled = readouts.sqrt().mul_(self.pooling / self.unit)
-        return scaled.unflatten(1, (-1, self.neurons_per_class))
+    def _pools(self, amplitudes: Tensor) -> Tensor:
+        scaled = amplitudes * (self.pooling / self.unit.item())
+        return scaled.view(len(scaled), len(self.codes), self.neurons_per_class)

@@ -6,7 +6,11 @@ import torch
 from torch import Tensor
 
 from qtorch_perceptron.readout import Readout
-from qtorch_perceptron.readout.exact import amplitudes, to_bits, to_sign_tensor
+from qtorch_perceptron.readout.exact import amplitudes, padded, to_bits, to_sign_tensor
+
+# Inputs further from zero get no gradient. Otherwise those that already have the right sign keep
+# growing and drown the rest: a plain CNN then stalls at about half of its accuracy.
+WINDOW = 4.0
 
 
 class ReadOut(torch.autograd.Function):
@@ -25,8 +29,9 @@ class ReadOut(torch.autograd.Function):
         to_inputs = to_counters = None
         if ctx.needs_input_grad[0]:
             to_inputs = slope @ to_sign_tensor(counters[:, : inputs.shape[1]], slope.dtype)
+            to_inputs = _windowed(to_inputs, inputs)
         if ctx.needs_input_grad[1]:
-            to_counters = slope.T @ to_sign_tensor(inputs, slope.dtype, size)
+            to_counters = slope.T @ padded(to_sign_tensor(inputs, slope.dtype), size)
         return to_inputs, to_counters, None
 
 
@@ -35,8 +40,13 @@ class Bits(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, values: Tensor, dtype: torch.dtype) -> Tensor:
+        ctx.save_for_backward(values)
         return to_bits(values, dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return gradient / 2, None
+        return _windowed(gradient / 2, *ctx.saved_tensors), None
+
+
+def _windowed(gradient: Tensor, inputs: Tensor) -> Tensor:
+    return gradient.mul_(inputs.abs().le_(WINDOW))

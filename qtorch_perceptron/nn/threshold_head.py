@@ -18,7 +18,8 @@ class ThresholdHead(Head):
             each neuron's threshold and positive side are fitted.
     """
 
-    thresholds: Tensor
+    # The thresholds on the amplitudes, sqrt(readout).
+    cuts: Tensor
     # +1 where readouts above the threshold are positive, -1 where those below it are.
     sides: Tensor
 
@@ -43,10 +44,15 @@ class ThresholdHead(Head):
     def fits_thresholds(self) -> bool:
         return self.threshold is None
 
+    @property
+    def thresholds(self) -> Tensor:
+        """Each neuron's threshold on its readout; negative where every readout is above it."""
+        return self.cuts * self.cuts.abs()
+
     def build(self, features: int, classes: int, seed: int) -> None:
         super().build(features, classes, seed)
         ones = torch.ones(self.layer.out_features)
-        self.register_buffer("thresholds", ones * (self.threshold or 0.25))
+        self.register_buffer("cuts", (ones * (self.threshold or 0.25)).sqrt())
         self.register_buffer("sides", ones if self.threshold is None else -ones)
 
     def _make_codes(self, classes: int) -> Tensor:
@@ -65,7 +71,7 @@ class ThresholdHead(Head):
         return (high - 0.8 * low).clamp(-1, 1)
 
     def scores(self, readouts: Tensor) -> Tensor:
-        margins = self._margins(readouts)
+        margins = self._margins(readouts.sqrt())
         if len(self.codes) == 2:
             return margins * self.codes.T / 2
         if self.scheme == "one-vs-all":
@@ -74,10 +80,11 @@ class ThresholdHead(Head):
         wins = torch.where(margins > 0, 0.5, -0.5).to(margins) @ self.codes.T
         return wins + torch.nn.functional.softsign(margins @ self.codes.T / len(self.codes)) / 2
 
-    def errors(self, readouts: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
-        targets = self.codes[labels]
-        doubt = self._margins(readouts).mul_(targets).sub_(margin).mul_(-sharpness).sigmoid_()
-        return doubt.mul_(targets).mul_(self.sides).mul_(self.class_weights[labels][:, None])
+    def errors(self, amplitudes: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
+        targets = self.codes.index_select(0, labels)
+        leads = self._margins(amplitudes).mul_(targets)
+        doubt = torch.rsub(leads, sharpness * margin, alpha=sharpness).sigmoid_()
+        return doubt.mul_(targets).mul_(self.sides).mul_(self.class_weights.take(labels[:, None]))
 
     def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
         if not self.fits_thresholds:
@@ -85,12 +92,11 @@ class ThresholdHead(Head):
         amplitudes, indices = np.sqrt(readouts.numpy(force=True)), labels.numpy(force=True)
         for neuron, code in enumerate(self.codes.numpy(force=True).T):
             rows = code[indices] != 0
-            cut, self.sides[neuron] = self._best_threshold(
-                amplitudes[rows, neuron], code[indices[rows]] > 0, indices[rows], sides=(1, -1)
-            )
-            # Signed, so that a threshold can lie below a readout of zero.
-            self.thresholds[neuron] = cut * abs(cut)
+            values, positive = amplitudes[rows, neuron], code[indices[rows]] > 0
+            # By the means, since a metric that is best at "always no" favours neither side.
+            self.sides[neuron] = side = 1 if values[positive].mean() >= values.mean() else -1
+            cut = side * self._best_threshold(side * values, positive, indices[rows])
+            self.cuts[neuron] = cut
 
-    def _margins(self, readouts: Tensor) -> Tensor:
-        cuts = self.thresholds.abs().sqrt_().copysign_(self.thresholds)
-        return readouts.sqrt().sub_(cuts).mul_(self.sides / self.unit)
+    def _margins(self, amplitudes: Tensor) -> Tensor:
+        return (amplitudes - self.cuts).mul_(self.sides).div_(self.unit)

@@ -5,7 +5,13 @@ from torch import Tensor
 
 from qtorch_perceptron.nn.head import Head
 from qtorch_perceptron.optim.rule import Rule
-from qtorch_perceptron.readout.exact import ExactReadout, amplitudes, refuse_nan, to_sign_tensor
+from qtorch_perceptron.readout.exact import (
+    ExactReadout,
+    full_precision,
+    padded,
+    product,
+    to_sign_tensor,
+)
 
 # Most of a batch's mean vote is dropped: it would flip all constant pixels' weights at once.
 _CENTRING = 0.8
@@ -45,36 +51,38 @@ class CounterRule(Rule):
     @torch.no_grad()
     def start(self, patterns: Tensor, labels: Tensor) -> None:
         counters = self.head.layer.counters
-        signs = to_sign_tensor(patterns, counters.dtype, counters.shape[1])
+        signs = padded(to_sign_tensor(patterns, counters.dtype), counters.shape[1])
         # Counters of different sizes keep weights from flipping in unison.
         sizes = torch.from_numpy(self.rng.random(counters.shape)).to(counters)
         counters.copy_(self.head.first_counters(signs, labels, self.rng) * sizes)
         self.head.fit_thresholds(self.head.layer(patterns), labels)
 
     def observe(self, patterns: Tensor, labels: Tensor) -> Tensor | None:
-        layer, features = self.head.layer, patterns.shape[1]
-        counters = layer.counters.detach()
-        refuse_nan(patterns)
-        with torch.autocast(patterns.device.type, enabled=False):
-            signs = self._flipped(to_sign_tensor(patterns, counters.dtype), counters.shape[1])
+        head, layer = self.head, self.head.layer
+        weights = layer.weight
+        size, features = weights.shape[1], patterns.shape[1]
+        with full_precision(patterns.device):
+            signs = padded(self._flipped(to_sign_tensor(patterns, weights.dtype)), size)
             # A readout loses the sign of w . x, so the direction of a vote is always classical.
-            directions = amplitudes(signs, counters)
-            exact = isinstance(layer.readout, ExactReadout)
-            readouts = directions.square() if exact else layer.readout(signs, counters)
-            errors = self.head.errors(readouts, labels, self.sharpness, self.margin)
-            errors = torch.where(directions < 0, errors, -errors)
-            layer.counters.grad = errors.sub(errors.mean(0), alpha=_CENTRING).T @ signs
+            overlaps = product(signs, weights)
+            if isinstance(layer.readout, ExactReadout):
+                measured = overlaps.abs().div_(size)
+            else:
+                measured = layer.readout(signs, weights).sqrt_()
+            errors = head.errors(measured, labels, self.sharpness, self.margin)
+            # Negated, as gradients are. An overlap of zero counts as positive.
+            errors.mul_(torch.rsub(overlaps, -0.5).sign_())
+            centred = errors.sub(errors.sum(0), alpha=_CENTRING / len(errors))
+            layer.counters.grad = centred.T @ signs
             if not patterns.requires_grad:
                 return None
-            slope = errors @ to_sign_tensor(counters[:, :features], counters.dtype)
+            slope = errors @ weights[:, :features]
             return (patterns * slope).sum() / (len(patterns) * features**0.5)
 
-    def _flipped(self, signs: Tensor, size: int) -> Tensor:
+    def _flipped(self, signs: Tensor) -> Tensor:
         count = self.rng.binomial(signs.numel(), self.flip_rate)
-        flat = signs.reshape(-1)
-        flat[torch.from_numpy(self.rng.integers(signs.numel(), size=count))] *= -1
-        padding = (0, size - signs.shape[1])
-        return torch.nn.functional.pad(flat.view(signs.shape), padding, value=1.0)
+        places = torch.as_tensor(self.rng.integers(signs.numel(), size=count), device=signs.device)
+        return signs.reshape(-1).scatter_(0, places, -1, reduce="multiply").view(signs.shape)
 
     def _update(self) -> None:
         for group in self.param_groups:

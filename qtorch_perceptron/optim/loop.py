@@ -69,9 +69,9 @@ def fit(
         if monitor or head.fits_thresholds or epoch == epochs - 1:
             readouts = head.layer(patterns)
             head.fit_thresholds(readouts, targets)
-        if monitor or epoch == epochs - 1:
-            head.calibrate(readouts, targets)
         if monitor:
             best.consider(head, head.evaluate(readouts, targets).metrics(roc_auc=False))
     if best.state is not None:
         head.load_state_dict(best.state)
+        readouts = head.layer(patterns)
+    head.calibrate(readouts, targets)

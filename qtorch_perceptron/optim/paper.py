@@ -7,7 +7,8 @@ from torch import Tensor
 from qtorch_perceptron.nn.head import Head
 from qtorch_perceptron.nn.threshold_head import ThresholdHead
 from qtorch_perceptron.optim.rule import Rule
-from qtorch_perceptron.readout.exact import refuse_nan, to_sign_tensor
+from qtorch_perceptron.readout.exact import to_sign_tensor
+from qtorch_perceptron.signs import to_signs
 
 
 class PaperRule(Rule):
@@ -32,13 +33,12 @@ class PaperRule(Rule):
             if not 0 <= rate <= 1:
                 raise ValueError(f"{name} is a share of the weights, from 0 to 1, got {rate}")
         super().__init__(head, rates)
-        self._threshold = head.threshold
+        self._threshold, self._codes = head.threshold, head.codes.tolist()
         self._batches: list[tuple[np.ndarray, list[list[float]]]] = []
 
     def observe(self, patterns: Tensor, labels: Tensor) -> None:
-        refuse_nan(patterns)
-        signs = to_sign_tensor(patterns, torch.float32, 2**self.head.layer.num_qubits)
-        self._batches.append((signs.numpy(force=True), self.head.codes[labels].tolist()))
+        signs = to_signs(patterns.numpy(force=True), 2**self.head.layer.num_qubits)
+        self._batches.append((signs.astype(np.float32), [self._codes[i] for i in labels.tolist()]))
 
     def _update(self) -> None:
         layer = self.head.layer

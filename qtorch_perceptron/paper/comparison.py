@@ -8,7 +8,13 @@ from typing import Literal
 import numpy as np
 from matplotlib.figure import Figure
 
-from qtorch_perceptron.paper.tables import DEFAULT_EPOCHS, Tables, headline, train_tables
+from qtorch_perceptron.paper.tables import (
+    DEFAULT_EPOCHS,
+    DEFAULT_SHOTS,
+    Tables,
+    headline,
+    train_tables,
+)
 
 TITLES = {"3": "Digits, resubstitution", "5": "Digits, hold-out", "7": "Semeion, resubstitution"}
 
@@ -17,7 +23,7 @@ def reproduce(
     output: Path = Path("runs/paper"),
     rule: Literal["paper", "counter"] = "paper",
     epochs: int | None = None,
-    shots: int = 1024,
+    shots: int = DEFAULT_SHOTS,
     seed: int = 0,
 ) -> None:
     """Train the 300 classifiers of the paper's Tables 3 to 8, and compare them with it.
@@ -25,7 +31,7 @@ def reproduce(
     Args:
         output: A folder for tables.json, tables.txt and tables.png.
         rule: The paper's rule, or the counter rule on the same single neuron.
-        epochs: Passes over the data: 10 for the paper's rule and 30 for the counter rule.
+        epochs: Passes over the data: 10 for the paper's rule and 80 for the counter rule.
         shots: Simulated shots per readout.
         seed: Fixes the weights, the order and the shot noise.
     """
@@ -86,7 +92,7 @@ def as_figure(tables: Tables, method: str) -> Figure:
     ):
         rest = str(int(number) + 1)
         for axes, name, source in ((left, "paper", paper), (middle, "ours", tables)):
-            cells = np.ma.array(source[number], mask=np.eye(10))
+            cells = np.ma.array(source[number], mask=np.eye(10, dtype=bool))
             image = axes.imshow(cells, vmin=0.5, vmax=1)
             axes.set(xticks=digits, yticks=digits, xlabel="negative class", ylabel="positive class")
             axes.set_title(f"Table {number}, {name}: mean {headline(source[number]):.3f}\n{title}")

@@ -21,7 +21,8 @@ from qtorch_perceptron.optim.loop import fit
 # By table number: a 10x10 list of accuracies, or ten values under each metric's name.
 Tables = dict[str, Any]
 
-DEFAULT_EPOCHS = {"paper": 10, "counter": 30}
+DEFAULT_EPOCHS = {"paper": 10, "counter": 80}
+DEFAULT_SHOTS = 8192
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,8 @@ class Setting:
     lr_negative: float
 
 
-DIGITS = Setting(ink=10, threshold=0.3, lr_positive=0.1, lr_negative=0.1)
-SEMEION = Setting(ink=0.5, threshold=0.05, lr_positive=0.1, lr_negative=0.1)
+DIGITS = Setting(ink=10, threshold=0.2, lr_positive=0.03, lr_negative=0.03)
+SEMEION = Setting(ink=0.5, threshold=0.02, lr_positive=0.02, lr_negative=0.02)
 
 
 def experiments() -> Iterator[tuple[int, InMemoryDataModule, Setting]]:
@@ -46,7 +47,7 @@ def experiments() -> Iterator[tuple[int, InMemoryDataModule, Setting]]:
 
 
 def train_tables(
-    rule: str = "paper", *, epochs: int | None = None, shots: int = 1024, seed: int = 0
+    rule: str = "paper", *, epochs: int | None = None, shots: int = DEFAULT_SHOTS, seed: int = 0
 ) -> Tables:
     """Rows are positive classes. As in the paper, the trivial diagonal is 1."""
     require_choice("rule", rule, tuple(DEFAULT_EPOCHS))
@@ -106,8 +107,8 @@ def _train_and_test(
     else:
         metric = "f1" if negative is None else "accuracy"
         head = ThresholdHead(metric=metric, class_weight=None)
-        make_rule = partial(CounterRule, flip_rate=0.0)
-        options |= {"batch_size": 64, "monitor": metric}
+        make_rule = partial(CounterRule, sharpness=2.0, margin=0.0, flip_rate=0.0)
+        options |= {"batch_size": -(-len(labels) // 3), "monitor": metric}
     model = Model(Binarizer(threshold=setting.ink), None, head)
     fit(model, make_rule, inputs, labels, [0, 1], **options)
     inputs, labels = task(data.test_set)

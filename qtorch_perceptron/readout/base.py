@@ -48,8 +48,8 @@ class CountedReadout(Readout):
     def __init__(self, shots: int, seed: Seed) -> None:
         if not isinstance(shots, Integral) or isinstance(shots, bool) or shots < 1:
             raise ValueError(f"shots must be a positive whole number, got {shots!r}")
-        self.shots = int(shots)
-        self.shots_used = 0
+        self.shots: int = int(shots)
+        self.shots_used: int = 0
         self.reseed(seed)
 
     def reseed(self, seed: Seed) -> None:

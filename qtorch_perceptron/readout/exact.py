@@ -1,5 +1,8 @@
 """Readouts from the closed form, with or without shot noise. No circuit is run."""
 
+from contextlib import AbstractContextManager, nullcontext
+from math import isnan
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -19,15 +22,25 @@ def to_bits(values: Tensor, dtype: torch.dtype) -> Tensor:
     """1 where a value counts as +1, and 0 where it counts as -1."""
     if values.dtype == dtype and not torch.compiler.is_compiling():
         # Several times faster than going through a boolean tensor.
-        return values.detach().clone().gt_(0)
+        return torch.gt(values, 0, out=torch.empty_like(values))
     return (values > 0).to(dtype)
 
 
-def to_sign_tensor(values: Tensor, dtype: torch.dtype, size: int | None = None) -> Tensor:
-    """``signs.to_signs`` for tensors."""
-    signs = to_bits(values, dtype).mul_(2).sub_(1)
-    padding = 0 if size is None else size - values.shape[-1]
-    return torch.nn.functional.pad(signs, (0, padding), value=1.0) if padding else signs
+def to_sign_tensor(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """+1 where a value is above zero, else -1."""
+    return to_bits(values, dtype).sub_(0.5).sign_()
+
+
+def padded(signs: Tensor, size: int) -> Tensor:
+    padding = size - signs.shape[-1]
+    return torch.constant_pad_nd(signs, (0, padding), 1) if padding else signs
+
+
+def full_precision(device: torch.device) -> AbstractContextManager:
+    """Autocast would round an overlap of 1023 to 1024."""
+    if torch.is_autocast_enabled(device.type):
+        return torch.autocast(device.type, enabled=False)
+    return nullcontext()
 
 
 def refuse_nan(values: Tensor) -> None:
@@ -35,7 +48,7 @@ def refuse_nan(values: Tensor) -> None:
         return
     if torch.compiler.is_compiling():
         torch._assert_async(~values.isnan().any(), NAN_MESSAGE)
-    elif values.numel() and values.detach().max().isnan():
+    elif values.numel() and isnan(values.max().item()):
         raise ValueError(NAN_MESSAGE)
 
 
@@ -44,19 +57,21 @@ def blank_overlaps(signs: Tensor, features: int) -> Tensor:
     return signs[:, features:].sum(1) - signs[:, :features].sum(1)
 
 
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """``left @ right.T`` for floats that are all -1, 0 or 1."""
+    if _FAST_INT8 and left.is_cpu and len(right) >= _INT8_FROM_NEURONS and right.shape[1] > 1:
+        return torch._int_mm(left.to(torch.int8), right.to(torch.int8).T).to(left.dtype)
+    with full_precision(left.device):
+        return torch.nn.functional.linear(left, right)
+
+
 def amplitudes(inputs: Tensor, weights: Tensor) -> Tensor:
     """``w . x / m`` as ``(B, K)``, in at least float32, where it has no rounding error."""
-    neurons, size = weights.shape
-    features = inputs.shape[1]
+    size, features = weights.shape[1], inputs.shape[1]
     dtype = torch.promote_types(weights.dtype, torch.float32)
     signs = to_sign_tensor(weights, dtype)
-    blank = blank_overlaps(signs, features).div_(size)
-    bits, signs = to_bits(inputs, dtype), signs[:, :features]
-    if _FAST_INT8 and inputs.is_cpu and neurons >= _INT8_FROM_NEURONS and features > 1:
-        product = torch._int_mm(bits.to(torch.int8), signs.to(torch.int8).T)
-        return product.to(dtype).mul_(2 / size).add_(blank)
-    with torch.autocast(inputs.device.type, enabled=False):
-        return torch.addmm(blank, bits, signs.T, alpha=2 / size)
+    raised = product(to_bits(inputs, dtype), signs[:, :features])
+    return torch.add(blank_overlaps(signs, features).div_(size), raised, alpha=2 / size, out=raised)
 
 
 def _exact_one(pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
