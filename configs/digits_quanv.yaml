@@ -1,0 +1,16 @@
+# A quantum convolution (5 qubits), two classical ones and 6-qubit neurons on Digits.
+model:
+  binarizer: {class_path: Binarizer, init_args: {levels: 3}}
+  frontend:
+    class_path: qtorch_perceptron.nn.SmallCNN
+    init_args: {in_channels: 3, stages: [[32, 32], [64]], quantum: true}
+  head: {class_path: PooledHead, init_args: {neurons_per_class: 1}}
+  rule: {class_path: CounterRule, init_args: {lr: 0.02, sharpness: 0.7, margin: 4, flip_rate: 0.1}}
+  augment: qtorch_perceptron.nn.Augment
+  frontend_lr: 0.006
+  monitor: null
+data:
+  class_path: DigitsDataModule
+trainer:
+  max_epochs: 30
+  check_val_every_n_epoch: 5
