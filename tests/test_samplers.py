@@ -59,5 +59,5 @@ def test_ibm_without_an_account(monkeypatch):
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "qiskit_ibm_runtime.fake_provider", None)
-    with pytest.raises(RuntimeError, match=r"qtorch-perceptron\[ibm\]"):
+    with pytest.raises(RuntimeError, match="pip install qiskit-ibm-runtime"):
         samplers.fake_device()

@@ -1,0 +1,22 @@
+import pytest
+import torch
+
+from qtorch_perceptron import QuantumPerceptronClassifier
+from qtorch_perceptron.nn.adaptive import decide_adaptively
+
+
+@pytest.mark.parametrize(
+    ("head", "saving"), [("pooled", 10), ("one-vs-all", 1.5), ("one-vs-one", 2)]
+)
+def test_few_shots_give_the_exact_decisions(all_digits, head, saving):
+    images, labels = all_digits
+    classifier = QuantumPerceptronClassifier(head=head, epochs=6, random_state=0)
+    model = classifier.fit(images[:1200], labels[:1200]).model_
+    exact = classifier.predict(images[1200:])
+    patterns = model.patterns(torch.tensor(images[1200:]))
+    with pytest.raises(ValueError, match="set shots"):
+        decide_adaptively(model.head, patterns)
+    model.set_readout(shots=1024, seed=0)
+    adaptive, spent = decide_adaptively(model.head, patterns), model.readouts[0].shots_used
+    assert (adaptive == exact).mean() > (classifier.predict(images[1200:]) == exact).mean() - 0.02
+    assert spent * saving < 1024 * len(exact) * model.head.layer.out_features
