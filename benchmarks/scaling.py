@@ -1,0 +1,64 @@
+"""Growth of time and memory, for speed.py."""
+
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+import torch
+from shared import print_header, print_row, seconds
+
+from qtorch_perceptron import QuantumPerceptronClassifier, QuantumPerceptronLayer, samplers
+
+
+def forward(samples, neurons, features, **options):
+    layer = QuantumPerceptronLayer(features, neurons, **options)
+    return partial(layer, torch.randn(samples, features))
+
+
+def fit(samples, neurons, features):
+    X = torch.randn(samples, features).numpy()
+    model = QuantumPerceptronClassifier(neurons_per_class=neurons // 2, levels=1, epochs=3)
+    return partial(model.fit, X, X[:, :5].sum(1) > 0)
+
+
+def peak_megabytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def exact_memory():
+    call, before = forward(10_000, 1000, 1024), peak_megabytes()
+    call().sum().backward()
+    return peak_megabytes() - before
+
+
+def sampler_memory(steps, samples):
+    layer = QuantumPerceptronLayer(64, 1, sampler=samplers.aer(), shots=1024)
+    layer(torch.randn(samples // 10 or 1, 64))
+    before = peak_megabytes()
+    for _ in range(steps):
+        layer(torch.randn(samples, 64)).sum().backward()
+    return peak_megabytes() - before
+
+
+def print_tables():
+    print_header("Time for ten times the", "Samples", "Neurons", "Features")
+    for name, make, sizes in [
+        ("Exact", forward, (2000, 100, 400)),
+        ("Simulated shots", partial(forward, shots=1024), (500, 100, 400)),
+        ("Aer", partial(forward, sampler=samplers.aer()), (20, 2, 24)),
+        ("Estimator's `fit`", fit, (2000, 40, 100)),
+    ]:
+        base = seconds(make(*sizes))
+        larger = (
+            [size * (10 if i == axis else 1) for i, size in enumerate(sizes)] for axis in range(3)
+        )
+        print_row(name, *(f"{seconds(make(*sizes)) / base:.1f}x" for sizes in larger))
+    print_header("Run, in a fresh process", "Added peak memory, MB")
+    for name, call in {
+        "Forward and backward, 10,000 x 1,000 neurons x 1,024 features": exact_memory,
+        "Aer: 2,000 steps on fresh inputs": partial(sampler_memory, 2000, 2),
+        "Aer: 10,000 circuits in one call, after 1,000": partial(sampler_memory, 1, 10_000),
+    }.items():
+        with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+            print_row(name, f"{pool.submit(call).result():.0f}")
