@@ -1,8 +1,8 @@
-# RetinaMNIST at 8x8 pixels, three colours and five levels: 10 qubits.
+# RetinaMNIST at 6x6 pixels, three colours and nine levels: 10 qubits.
 model:
-  binarizer: {class_path: Binarizer, init_args: {levels: 5, size: 8, per_pixel: true}}
-  head: {class_path: PooledHead, init_args: {neurons_per_class: 16}}
-  rule: {class_path: CounterRule, init_args: {sharpness: 1.5}}
+  binarizer: {class_path: Binarizer, init_args: {levels: 9, size: 6, per_pixel: true}}
+  head: {class_path: PooledHead, init_args: {neurons_per_class: 64, pooling: 0.2}}
+  rule: {class_path: CounterRule, init_args: {sharpness: 0.4}}
   augment:
     class_path: qtorch_perceptron.nn.Augment
     init_args: {degrees: 6, shift: 0.04, zoom: 0.07, shear: 6, mirror: true}
@@ -11,5 +11,5 @@ data:
   class_path: FileDataModule
   init_args: {source: retinamnist}
 trainer:
-  max_epochs: 50
+  max_epochs: 40
   check_val_every_n_epoch: 5

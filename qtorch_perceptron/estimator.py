@@ -19,7 +19,7 @@ from qtorch_perceptron.nn.head import ClassWeight
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.nn.neurons import require_positive
 from qtorch_perceptron.optim import CounterRule
-from qtorch_perceptron.optim.loop import default_epochs, fit, sample_rows
+from qtorch_perceptron.optim.loop import default_epochs, fit, sample_rows, sample_size
 
 # Every fourth sample of each class is hidden from the model that sets the temperature.
 _HIDDEN_EVERY = 4
@@ -143,7 +143,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
 
     def _calibrate(self, inputs: Tensor, labels: Tensor, epochs: int, seed: int) -> None:
         """A model is too sure of its own training data, so a twin is tried on unseen samples."""
-        rows = sample_rows(labels)
+        rows = sample_rows(labels, sample_size(inputs[0]))
         rows = rows[labels[rows].argsort(stable=True)]
         hidden = torch.arange(len(rows)) % _HIDDEN_EVERY == 0
         shown = inputs[rows[~hidden]]

@@ -10,10 +10,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler, Subset
 
 from qtorch_perceptron.data import Samples
 from qtorch_perceptron.metrics import Labels
-from qtorch_perceptron.optim.loop import SAMPLE_SIZE, sample_rows
-
-# Large images make the sample smaller.
-_SAMPLE_VALUES = 2**26
+from qtorch_perceptron.optim.loop import sample_rows, sample_size
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ def survey_training_data(trainer: Trainer) -> Survey:
         inputs, labels = None, torch.cat([labels for _, labels in batches(dataset)])
     labels = flat_labels(labels)
     first = next(iter(batches(dataset)))[0][0]
-    rows = sample_rows(labels, min(SAMPLE_SIZE, _SAMPLE_VALUES // first.numel()))
+    rows = sample_rows(labels, sample_size(first))
     if inputs is None:
         sample = torch.cat([batch[0] for batch in batches(Subset(dataset, rows.tolist()))])
     else:

@@ -82,7 +82,6 @@ class QuantumPerceptronModule(Predictor):
         self._best = BestWeights(monitor, stop_at)
         # The state that training had reached when the best one took its place.
         self._latest: dict[str, Tensor] | None = None
-        self._started = False
         self._reviewed_at = -1
         self._seen: list[tuple[Tensor, Tensor]] = []
         self.history: list[dict[str, float]] = []
@@ -92,6 +91,8 @@ class QuantumPerceptronModule(Predictor):
         self._label_codes: Tensor | None = None
         if stage != "fit":
             return
+        if not self.training:  # as ``load`` leaves it
+            self.train()
         self._survey = survey = survey_training_data(self.trainer)
         if not self.classes:
             data = self.trainer.datamodule  # type: ignore[attr-defined]
@@ -208,11 +209,13 @@ class QuantumPerceptronModule(Predictor):
             self._conclude("train", self._review_training())
 
     def on_train_end(self) -> None:
-        if self._best.state is not None:
+        if self._best.state is None and self._reviewed_at != self.global_step:
+            self._review_training()
+
+    def on_fit_end(self) -> None:
+        if self._best.state is not None and self._latest is None:
             self._latest = snapshot(self.model)
             self.model.load_state_dict(self._best.state)
-        elif self._reviewed_at != self.global_step:
-            self._review_training()
 
     def test_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> None:
         self._require_model()
@@ -240,7 +243,7 @@ class QuantumPerceptronModule(Predictor):
         super().on_load_checkpoint(checkpoint)
         training = checkpoint[stored.KEY]["training"]
         self.seed, self.history = training["seed"], list(training["history"])
-        self._started, self._latest = True, training["latest_state"]
+        self._latest = training["latest_state"]
         if training["monitor"] == self._best.monitor:
             self._best.value, self._best.state = training["best_value"], training["best_state"]
         self.configure_model()

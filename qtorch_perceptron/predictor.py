@@ -44,6 +44,11 @@ class Predictor(LightningModule):
         self.model = Model(binarizer, frontend, head or PooledHead())
         self.classes: list[Any] = []
         self.layout: dict[str, Any] = {}
+        # Whether the weights hold anything that a new fit should go on from.
+        self._started = False
+        # Spawned DDP processes send back a bare state_dict, so that must be enough to build from.
+        self.register_state_dict_post_hook(_note_model)
+        self.register_load_state_dict_pre_hook(_build_noted_model)
 
     @property
     def layer(self) -> QuantumPerceptronLayer:
@@ -119,8 +124,14 @@ class Predictor(LightningModule):
         return self.eval()
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint[stored.KEY] = self._record()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self._rebuild(stored.record(checkpoint))
+
+    def _record(self) -> dict[str, Any]:
         parts = {name: getattr(self.model, name) for name in ("binarizer", "frontend", "head")}
-        checkpoint[stored.KEY] = {
+        return {
             "format_version": stored.FORMAT_VERSION,
             "classes": self.classes,
             "layout": self.layout,
@@ -128,8 +139,7 @@ class Predictor(LightningModule):
             **{k: None if part is None else stored.describe(part) for k, part in parts.items()},
         }
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        record = stored.record(checkpoint)
+    def _rebuild(self, record: dict[str, Any]) -> None:
         self._refuse_other_settings(record)
         if self.classes and self.classes != record["classes"]:
             raise ValueError(f"the checkpoint has classes {record['classes']}, not {self.classes}")
@@ -143,6 +153,7 @@ class Predictor(LightningModule):
             _try_out(model)
         self.model = model.train(self.training).to(self.device, self.dtype)  # type: ignore[arg-type]
         self.classes, self.layout = record["classes"], record["layout"]
+        self._started = True
         self._attach_readout()
 
     def _attach_readout(self) -> None:
@@ -169,6 +180,16 @@ class Predictor(LightningModule):
     def _require_model(self) -> None:
         if not self.classes:
             raise RuntimeError("the model is not trained: fit it, or load a checkpoint")
+
+
+def _note_model(module: Predictor, state: Any, prefix: str, metadata: dict[str, Any]) -> None:
+    if module.classes:
+        metadata[stored.KEY] = module._record()
+
+
+def _build_noted_model(module: Predictor, state: Any, prefix: str, metadata: Any, *_: Any) -> None:
+    if not module.classes and stored.KEY in metadata:
+        module._rebuild(stored.record(metadata))
 
 
 def _try_out(model: Model) -> None:

@@ -183,3 +183,28 @@ def test_bad_training_data_is_named(make_trainer):
         make_trainer().fit(module, loader(np.eye(6), labels))
     with pytest.raises(RuntimeError, match="not trained"):
         paper().predict(np.eye(6))
+
+
+def test_a_state_dict_is_enough_for_a_new_module(make_trainer, all_digits):
+    trained, new = hybrid(), hybrid()
+    make_trainer(max_steps=2).fit(trained, three_vs_zero())
+    new.load_state_dict(trained.state_dict())
+    images = all_digits[0][:9]
+    assert np.array_equal(new.predict_proba(images), trained.predict_proba(images))
+
+
+def test_trains_through_a_noisy_device(make_trainer):
+    labels = np.arange(16) % 2
+    bits = np.array([[1.0, 1, 0, 0], [1, 0, 1, 0]])[labels]
+    module = QuantumPerceptronModule(
+        frontend=nn.Identity(),
+        head=PooledHead(1),
+        sampler=samplers.fake_device("manila"),
+        shots=200,
+        mitigate=True,
+    )
+    make_trainer(max_epochs=2).fit(module, loader(bits, labels, batch_size=8))
+    assert np.array_equal(module.predict(bits), labels)
+    assert not np.array_equal(
+        *(getattr(module.layer.readout.last_counts, k) for k in ("raw", "readouts"))
+    )

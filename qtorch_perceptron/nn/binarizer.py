@@ -67,6 +67,8 @@ class Binarizer(nn.Module):
 
     def fit(self, inputs: Tensor) -> None:
         refuse_nan(inputs)
+        if inputs.isinf().any():
+            raise ValueError("the training data contains infinite values")
         if self.threshold is None and self.levels is None:
             self._pick_settings(inputs)
         self.build(tuple(inputs.shape[1:]))

@@ -13,8 +13,9 @@ from qtorch_perceptron.optim.best import BestWeights
 from qtorch_perceptron.optim.rule import Rule, anneal
 from qtorch_perceptron.readout import ReadoutOptions
 
-# Thresholds and first weights come from at most about this many training samples.
-SAMPLE_SIZE = 4096
+# Thresholds and first weights come from at most about this many samples and values.
+_SAMPLE_SIZE = 4096
+_SAMPLE_VALUES = 2**24
 
 
 def default_epochs(batches: int) -> int:
@@ -22,7 +23,11 @@ def default_epochs(batches: int) -> int:
     return int(np.clip(600 // batches, 10, 100))
 
 
-def sample_rows(labels: Tensor, limit: int = SAMPLE_SIZE) -> Tensor:
+def sample_size(one_input: Tensor) -> int:
+    return min(_SAMPLE_SIZE, _SAMPLE_VALUES // one_input.numel())
+
+
+def sample_rows(labels: Tensor, limit: int) -> Tensor:
     """Evenly spaced rows from each class, in proportion, but at least eight where it has them."""
     if len(labels) <= limit:
         return torch.arange(len(labels))
@@ -52,7 +57,7 @@ def fit(
     """
     rng = np.random.default_rng(options.get("seed"))
     weight_seed, rule_seed, options["seed"] = rng.integers(2**63, size=3).tolist()
-    rows = sample_rows(labels)
+    rows = sample_rows(labels, sample_size(inputs[0]))
     model.fit_to(inputs[rows], classes, np.bincount(labels, minlength=len(classes)), weight_seed)
     model.set_readout(**options)
     head, best = model.head, BestWeights(monitor)
