@@ -1,11 +1,10 @@
 """Prints the gate-count and mitigation tables of docs/devices.md, from IBM's noise models."""
 
-import warnings
-
 import numpy as np
 import torch
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import DiagonalGate
+from shared import print_header, print_row
 from sklearn.datasets import load_digits
 from torch import Tensor
 from torch.nn.functional import interpolate
@@ -32,11 +31,9 @@ def digits(qubits: int) -> tuple[Tensor, Tensor]:
 
 
 def print_table(header: list[str], rows: dict[str, list[str]]) -> None:
-    print("|", " | ".join(header), "|")
-    print("|---" * len(header) + "|")
+    print_header(*header)
     for name, cells in rows.items():
-        print("|", " | ".join([name, *cells]), "|")
-    print()
+        print_row(name, *cells)
 
 
 def diagonal(signs: np.ndarray, qubits: int) -> QuantumCircuit:
@@ -95,6 +92,5 @@ def mitigation() -> None:
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "Properties of fake_nighthawk")
     gate_counts()
     mitigation()

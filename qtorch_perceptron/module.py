@@ -10,7 +10,7 @@ from qiskit.primitives import BaseSamplerV2
 from torch import Tensor, nn
 
 from qtorch_perceptron import checkpoint as stored
-from qtorch_perceptron.loaders import flat_labels, gather, survey_training_data
+from qtorch_perceptron.loaders import ClassIndices, gather, survey_training_data
 from qtorch_perceptron.nn import Binarizer, Head
 from qtorch_perceptron.nn.head import Evaluation
 from qtorch_perceptron.optim import CounterRule, Rule
@@ -88,21 +88,14 @@ class QuantumPerceptronModule(Predictor):
         self.evaluations: dict[str, Evaluation] = {}
 
     def setup(self, stage: str) -> None:
-        self._label_codes: Tensor | None = None
         if stage != "fit":
             return
         if not self.training:  # as ``load`` leaves it
             self.train()
         self._survey = survey = survey_training_data(self.trainer)
         if not self.classes:
-            data = self.trainer.datamodule  # type: ignore[attr-defined]
-            names = self._class_names()
-            counts = np.zeros(len(names), np.int64) if names else survey.counts
-            if names:
-                counts[survey.distinct_labels] = survey.counts
-            self.model.fit_to(survey.inputs, names or survey.distinct_labels, counts, self.seed)
-            self.classes = names or survey.distinct_labels
-            self.layout = getattr(data, "layout", {"shape": list(self.model.shape)})
+            self.model.fit_to(survey.inputs, survey.classes, survey.counts, self.seed)
+            self.classes, self.layout = survey.classes, survey.layout
             self._attach_readout()
         self._best = BestWeights(self._best.monitor, self._best.stop_at)
         self._latest = None
@@ -139,7 +132,8 @@ class QuantumPerceptronModule(Predictor):
     def on_train_start(self) -> None:
         self._reviewed_at = -1
         self._total_steps = max(1, self.trainer.estimated_stepping_batches)
-        self._sample_labels = self._indices(self._survey.labels.to(self.device))
+        self._train_indices = ClassIndices(self.classes, self.trainer.train_dataloader)
+        self._sample_labels = self._train_indices(self._survey.labels.to(self.device))
         self._sample_patterns: Tensor | None = None
         if self._latest is not None:
             self.model.load_state_dict(self._latest)
@@ -167,7 +161,7 @@ class QuantumPerceptronModule(Predictor):
         trainer, rule = self.trainer, self._rule
         if self.augment is not None:
             inputs = self.augment(inputs)
-        loss = rule.observe(self.model.encode(inputs), self._indices(labels))
+        loss = rule.observe(self.model.encode(inputs), self._train_indices(labels))
         if loss is not None:
             self.manual_backward(loss)
         if trainer.world_size > 1:
@@ -184,6 +178,7 @@ class QuantumPerceptronModule(Predictor):
             first.zero_grad()
 
     def on_validation_start(self) -> None:
+        self._begin_evaluation(self.trainer.val_dataloaders)
         if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
             self._train_metrics = self._review_training()
 
@@ -194,7 +189,7 @@ class QuantumPerceptronModule(Predictor):
     def on_validation_epoch_end(self) -> None:
         if not self._seen:
             return
-        readouts, labels = self._collect(self.trainer.val_dataloaders)
+        readouts, labels = self._collect()
         if self.trainer.state.fn != "fit":
             self._log(self._measure("val", readouts, labels))
             return
@@ -217,16 +212,15 @@ class QuantumPerceptronModule(Predictor):
             self._latest = snapshot(self.model)
             self.model.load_state_dict(self._best.state)
 
+    def on_test_start(self) -> None:
+        self._begin_evaluation(self.trainer.test_dataloaders)
+
     def test_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> None:
-        self._require_model()
         labels = self._indices(batch[1])
         self._seen.append((self.model.read(batch[0]), labels))
 
     def on_test_epoch_end(self) -> None:
-        self._log(self._measure("test", *self._collect(self.trainer.test_dataloaders)))
-
-    def teardown(self, stage: str) -> None:
-        self._seen = []
+        self._log(self._measure("test", *self._collect()))
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_save_checkpoint(checkpoint)
@@ -247,29 +241,6 @@ class QuantumPerceptronModule(Predictor):
         if training["monitor"] == self._best.monitor:
             self._best.value, self._best.state = training["best_value"], training["best_state"]
         self.configure_model()
-
-    def _class_names(self) -> list[Any]:
-        """A data module's ``classes``, into which its labels are indices."""
-        return list(getattr(self.trainer.datamodule, "classes", []))  # type: ignore[attr-defined]
-
-    def _indices(self, labels: Tensor) -> Tensor:
-        """A batch's labels as indices into our classes."""
-        if self._label_codes is None:
-            names = self._class_names()
-            self._same_codes = names == self.classes
-            if not names and not all(isinstance(label, int | float) for label in self.classes):
-                raise ValueError(f"labels of the classes {self.classes} need a data module")
-            codes = [names.index(c) if c in names else -1 for c in self.classes]
-            self._label_codes = torch.tensor(codes if names else self.classes, device=labels.device)
-        labels = flat_labels(labels)
-        if self._same_codes:
-            return labels.long()
-        known, indices = (labels[:, None] == self._label_codes).max(1)
-        if not known.all():
-            label, names = labels[~known][0].item(), self._class_names()
-            unknown = names[int(label)] if names else label
-            raise ValueError(f"unknown class {unknown!r}: the model knows {self.classes}")
-        return indices
 
     def _training_patterns(self) -> Tensor:
         if self._sample_patterns is None or self.model.is_hybrid:
@@ -293,9 +264,13 @@ class QuantumPerceptronModule(Predictor):
         self._reviewed_at = self.global_step
         return self._measure("train", readouts, labels)
 
-    def _collect(self, loader: Any) -> tuple[Tensor, Tensor]:
+    def _begin_evaluation(self, loader: Any) -> None:
+        self._require_model()
+        self._loader, self._indices, self._seen = loader, ClassIndices(self.classes, loader), []
+
+    def _collect(self) -> tuple[Tensor, Tensor]:
         seen, self._seen = self._seen, []
-        loader = loader[0] if isinstance(loader, list) else loader
+        loader, self._loader = self._loader, None
         readouts, labels = (
             gather(self.trainer, loader, torch.cat(part)) for part in zip(*seen, strict=True)
         )

@@ -113,3 +113,49 @@ def test_bad_checkpoints_are_named(saved, make_trainer):
     torch.save(checkpoint, path)
     with pytest.raises(ValueError, match="upgrade"):
         load(path)
+
+
+@pytest.mark.parametrize(
+    ("head", "arguments", "state"),
+    [
+        (
+            "ThresholdHead",
+            {"scheme": "one-vs-all", "threshold": None},
+            {"layer.counters": [[1.0, 1, -1, -1]], "cuts": [0.5], "sides": [1.0]},
+        ),
+        (
+            "PooledHead",
+            {"neurons_per_class": 1, "pooling": 0.5},
+            {"layer.counters": [[1.0, -1, 1, -1], [1, 1, -1, -1]]},
+        ),
+    ],
+)
+def test_format_version_1_opens(head, arguments, state, tmp_path):
+    """Users have stored this layout. A change that fails here needs a migration."""
+    ours = "qtorch_perceptron.nn"
+    shared = {"metric": None, "min_recall": None, "class_weight": "auto"}
+    settings = {
+        "threshold": None,
+        "levels": 1,
+        "size": None,
+        "per_pixel": False,
+        "min_qubits": None,
+    }
+    training = dict.fromkeys(("monitor", "best_state", "latest_state"))
+    record = {
+        "format_version": 1,
+        "classes": ["no", "yes"],
+        "layout": {"shape": [4]},
+        "features": 4,
+        "binarizer": {"class": [ours, "Binarizer"], "arguments": settings},
+        "frontend": None,
+        "head": {"class": [ours, head], "arguments": arguments | shared},
+        "training": training | {"seed": 0, "best_value": -1.0, "history": []},
+    }
+    state = state | {"unit": 0.5, "temperature": 1.0, "class_weights": [1.0, 1]}
+    state |= {"biases": [0.0, 0], "offsets": [0.0, 0]}
+    tensors = {f"model.head.{name}": torch.tensor(value) for name, value in state.items()}
+    tensors["model.binarizer.thresholds"] = torch.full((1, 4), 5.0)
+    torch.save({"qtorch_perceptron": record, "state_dict": tensors}, tmp_path / "old.ckpt")
+    model = load(tmp_path / "old.ckpt")
+    assert model.predict([[9, 9, 0, 0], [9, 0, 9, 0]]).tolist() == ["yes", "no"]

@@ -208,3 +208,13 @@ def test_trains_through_a_noisy_device(make_trainer):
     assert not np.array_equal(
         *(getattr(module.layer.readout.last_counts, k) for k in ("raw", "readouts"))
     )
+
+
+def test_labels_mean_the_same_through_every_kind_of_loader(make_trainer, all_digits):
+    data = DigitsDataModule(split="resubstitution", positive=0, negative=1)
+    module, trainer = QuantumPerceptronModule(), make_trainer(max_epochs=1)
+    trainer.fit(module, data)
+    images, labels = (part[all_digits[1] < 2] for part in all_digits)
+    plain = loader(images.reshape(-1, 1, 8, 8), labels, batch_size=100)
+    for tester, source in ((trainer, plain), (make_trainer(), data.test_dataloader())):
+        assert tester.test(module, source, verbose=False)[0]["test/accuracy"] > 0.95

@@ -93,9 +93,9 @@ class InMemoryDataModule(LightningDataModule):
         if val is None and self.validation:
             train, val = hold_out(train, self.validation, self.seed)
             drawn.append("validation")
-        self.train_set = _samples(train, indices)
-        self.val_set = None if val is None else _samples(val, indices) or None
-        self.test_set = _samples(test, indices)
+        self.train_set = _samples(train, indices, self.classes)
+        self.val_set = None if val is None else _samples(val, indices, self.classes) or None
+        self.test_set = _samples(test, indices, self.classes)
         if not self.test_set:
             raise ValueError(
                 f"Nothing is left to test on for the classes {listed(self.classes)} in "
@@ -159,9 +159,9 @@ def _known_labels(source: Source) -> list[Label]:
     return known
 
 
-def _samples(records: Records, indices: dict[Label, int]) -> Samples:
+def _samples(records: Records, indices: dict[Label, int], classes: list[Label]) -> Samples:
     labels = np.array([indices.get(label, -1) for label in records.labels.tolist()], np.int64)
     rows = np.flatnonzero(labels >= 0)
     kept = records.take(rows)
     inputs = torch.from_numpy(np.ascontiguousarray(kept.inputs))
-    return Samples(inputs, torch.from_numpy(labels[rows]), kept.names)
+    return Samples(inputs, torch.from_numpy(labels[rows]), kept.names, classes)

@@ -7,20 +7,26 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
+from qtorch_perceptron.data.records import Label
+
 
 class Samples(Dataset[tuple[Tensor, Tensor]]):
     """Raw inputs, class indices and item names.
 
     Args:
         inputs: `(N, C, H, W)` images or `(N, F)` features, with the values of the file.
-        labels: `(N,)` int64 indices into the data module's `classes`; -1 where unlabelled.
+        labels: `(N,)` int64 indices into `classes`; -1 where unlabelled.
         names: Each item's relative path, index value or row number.
+        classes: What the labels are indices into, so that a loader alone says what they mean.
     """
 
-    def __init__(self, inputs: Tensor, labels: Tensor, names: Sequence[str]) -> None:
+    def __init__(
+        self, inputs: Tensor, labels: Tensor, names: Sequence[str], classes: Sequence[Label] = ()
+    ) -> None:
         self.inputs = inputs
         self.labels = labels
         self.names = names
+        self.classes = classes
 
     def __len__(self) -> int:
         return len(self.names)

@@ -65,14 +65,13 @@ class QuantumConv2d(QuantumNeurons):
             )
         refuse_nan(x)
         counters = self._counters_for(x)
-        x = functional.pad(x, self._border)
-        if x.shape[2] < self._span[0] or x.shape[3] < self._span[1]:
-            raise ValueError(
-                f"the kernel spans {self._span}, more than the padded image's {tuple(x.shape[2:])}"
-            )
+        left, right, top, bottom = self._border
+        size = x.shape[2] + top + bottom, x.shape[3] + left + right
+        if size[0] < self._span[0] or size[1] < self._span[1]:
+            raise ValueError(f"the kernel spans {self._span}, more than the padded image's {size}")
         if isinstance(self.readout, ExactReadout):
             return self._convolve(x, counters)
-        return self._read_patches(x, counters)
+        return self._read_patches(functional.pad(x, self._border), counters)
 
     def extra_repr(self) -> str:
         return (
@@ -83,12 +82,16 @@ class QuantumConv2d(QuantumNeurons):
     def _convolve(self, x: Tensor, counters: Tensor) -> Tensor:
         size, features = counters.shape[1], self.in_channels * prod(self.kernel_size)
         dtype = torch.promote_types(counters.dtype, torch.float32)
-        scaled = (to_sign_tensor(counters, dtype) + (counters - counters.detach())) / size
+        scaled = to_sign_tensor(counters, dtype).div_(size)
+        if torch.is_grad_enabled():
+            scaled = scaled.add(counters - counters.detach(), alpha=1 / size)
         filters = 2 * scaled[:, :features].reshape(-1, self.in_channels, *self.kernel_size)
         bias = blank_overlaps(scaled, features)
         with full_precision(x.device):
             bits = Bits.apply(x, dtype)
-            amplitudes = functional.conv2d(bits, filters, bias, self.stride, 0, self.dilation)
+            amplitudes = functional.conv2d(
+                bits, filters, bias, self.stride, self.padding, self.dilation
+            )
         squared = amplitudes.square() if amplitudes.requires_grad else amplitudes.square_()
         return squared.to(counters.dtype)
 

@@ -35,6 +35,8 @@ def test_shapes_follow_nn_conv2d(padding, shape, shots):
     x = torch.randn(shape)
     ours = QuantumConv2d(2, 3, (2, 3), padding=padding, shots=shots)
     assert ours(x).shape == nn.Conv2d(2, 3, (2, 3), padding=padding)(x).shape
+    exact, sampled = (ours.set_readout(shots=count)(x) for count in (None, 10**8))
+    torch.testing.assert_close(exact, sampled, atol=1e-3, rtol=0)
 
 
 def test_equal_patches_get_independent_shots():
