@@ -13,6 +13,7 @@ from qtorch_perceptron import checkpoint as stored
 from qtorch_perceptron.loaders import ClassIndices, gather, survey_training_data
 from qtorch_perceptron.nn import Binarizer, Head
 from qtorch_perceptron.nn.head import Evaluation
+from qtorch_perceptron.nn.model import evaluating
 from qtorch_perceptron.optim import CounterRule, Rule
 from qtorch_perceptron.optim.best import BestWeights, snapshot
 from qtorch_perceptron.optim.rule import anneal
@@ -161,7 +162,10 @@ class QuantumPerceptronModule(Predictor):
         trainer, rule = self.trainer, self._rule
         if self.augment is not None:
             inputs = self.augment(inputs)
-        loss = rule.observe(self.model.encode(inputs), self._train_indices(labels))
+        # The few samples that may end an epoch would spoil the batch norms' statistics.
+        few = len(labels) <= max(1, (trainer.train_dataloader.batch_size or 0) // 4)  # type: ignore[union-attr]
+        with evaluating(self.model.frontend if few else None):
+            loss = rule.observe(self.model.encode(inputs), self._train_indices(labels))
         if loss is not None:
             self.manual_backward(loss)
         if trainer.world_size > 1:

@@ -86,9 +86,7 @@ class Model(nn.Module):
         values = inputs if self.binarizer is None else self.binarizer(inputs)
         if self.frontend is not None:
             dtype = next(self.frontend.parameters(), torch.empty(0)).dtype
-            # A lone sample, as may end an epoch, gives batch norms no statistics.
-            with _evaluating(self.frontend if len(values) == 1 else None):
-                features = self.frontend(values.to(dtype)).flatten(1)
+            features = self.frontend(values.to(dtype)).flatten(1)
             refuse_nan(features)
             return features
         values = values.flatten(1)
@@ -106,7 +104,7 @@ class Model(nn.Module):
         """``encode`` as bits, for any number of samples, with the front-end in evaluation mode."""
         device = next(self.parameters(), inputs).device
         chunks = inputs.split(max(16, _CHUNK_VALUES // prod(self.shape)))
-        with _evaluating(self.frontend):
+        with evaluating(self.frontend):
             return torch.cat([self.encode(chunk.to(device)) > 0 for chunk in chunks])
 
     @torch.no_grad()
@@ -120,7 +118,8 @@ class Model(nn.Module):
 
 
 @contextmanager
-def _evaluating(network: nn.Module | None) -> Iterator[None]:
+def evaluating(network: nn.Module | None) -> Iterator[None]:
+    """Put a network in evaluation mode, and then each of its parts back as it was."""
     modes = {} if network is None else {part: part.training for part in network.modules()}
     try:
         for part in modes:

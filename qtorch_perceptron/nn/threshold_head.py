@@ -7,6 +7,9 @@ from torch import Tensor
 from qtorch_perceptron.metrics import require_choice
 from qtorch_perceptron.nn.head import ClassWeight, Head
 
+# The share that is dropped of a batch's wish to move all readouts one way. A refit grants it.
+_LEFT_TO_THRESHOLD = 0.9
+
 
 class ThresholdHead(Head):
     """One neuron for two classes; for more, one for each class or each pair of classes.
@@ -84,7 +87,12 @@ class ThresholdHead(Head):
         targets = self.codes.index_select(0, labels)
         leads = self._margins(amplitudes).mul_(targets)
         doubt = torch.rsub(leads, sharpness * margin, alpha=sharpness).sigmoid_()
-        return doubt.mul_(targets).mul_(self.sides).mul_(self.class_weights.take(labels[:, None]))
+        errors = doubt.mul_(targets).mul_(self.class_weights.take(labels[:, None]))
+        if self.fits_thresholds:
+            strengths = errors.abs()
+            lean = errors.sum(0).div_(strengths.sum(0).clamp_min_(1e-12))
+            errors.addcmul_(strengths, lean, value=-_LEFT_TO_THRESHOLD)
+        return errors.mul_(self.sides)
 
     def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
         if not self.fits_thresholds:

@@ -107,7 +107,7 @@ def _train_and_test(
     else:
         metric = "f1" if negative is None else "accuracy"
         head = ThresholdHead(metric=metric, class_weight=None)
-        make_rule = partial(CounterRule, sharpness=2.0, margin=0.0, flip_rate=0.0)
+        make_rule = partial(CounterRule, sharpness=2.5, margin=0.0, flip_rate=0.0)
         options |= {"batch_size": -(-len(labels) // 3), "monitor": metric}
     model = Model(Binarizer(threshold=setting.ink), None, head)
     fit(model, make_rule, inputs, labels, [0, 1], **options)

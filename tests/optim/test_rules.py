@@ -38,7 +38,9 @@ def test_paper_rule_names_the_head_it_needs():
         PaperRule(head)
 
 
-@pytest.mark.parametrize("make_head", [lambda: PooledHead(3), ThresholdHead])
+@pytest.mark.parametrize(
+    "make_head", [lambda: PooledHead(3), lambda: ThresholdHead(threshold=0.25)]
+)
 def test_errors_descend_the_cross_entropy(make_head):
     head, labels = make_head(), torch.tensor([0, 1, 1, 0])
     head.build(16, 2, seed=0)
@@ -46,7 +48,7 @@ def test_errors_descend_the_cross_entropy(make_head):
     if isinstance(head, PooledHead):
         scores = (amplitudes * 4 * 0.5).view(4, 2, 3).logsumexp(2) / 0.5
     else:
-        scores = torch.cat([torch.zeros(4, 1), (amplitudes - 0.5) * 4], dim=1)
+        scores = torch.cat([torch.zeros(4, 1), (0.5 - amplitudes) * 4], dim=1)
     logits = 2 * (scores - 0.3 * torch.eye(2)[labels])
     torch.nn.functional.cross_entropy(logits, labels, reduction="sum").backward()
     errors = head.errors(amplitudes.detach(), labels, sharpness=2, margin=0.3)
