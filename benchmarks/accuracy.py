@@ -50,7 +50,7 @@ def run_config(config, seed, fold):
     result["exact"] = score()
     model.set_readout(shots=1024, seed=seed)
     result["shots"] = score()
-    if not by_area:
+    if not by_area and len(model.model.quantum_layers) == 1:
         all_shots = model.layer.readout.shots_used
         result["adaptive"] = score(adaptive=True)
         result["saving"] = all_shots / (model.layer.readout.shots_used - all_shots)

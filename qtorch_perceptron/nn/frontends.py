@@ -9,9 +9,11 @@ from torch import Tensor, nn
 from qtorch_perceptron.nn.conv import QuantumConv2d
 
 
-def _to_features(width: int, features: int) -> list[nn.Module]:
+def _to_features(width: int, features: int, stagger: float = 0.0) -> list[nn.Module]:
     # Centred features use both signs; the clamp stops gradients to those far from flipping.
-    return [nn.Linear(width, features, bias=False), nn.BatchNorm1d(features), nn.Hardtanh()]
+    centre = nn.BatchNorm1d(features)
+    centre.bias.data = torch.linspace(-stagger, stagger, features)
+    return [nn.Linear(width, features, bias=False), centre, nn.Hardtanh()]
 
 
 class SmallCNN(nn.Module):
@@ -23,6 +25,8 @@ class SmallCNN(nn.Module):
         stages: Each stage's block widths. The image is halved between stages.
         pooled: The side to which the last stage is averaged.
         dropout: The share dropped before the linear map.
+        stagger: Spread the features' first offsets this far. With two classes, features that
+            all flip at once give a verdict but no ranking, which costs ROC AUC.
         quantum: Make the first convolution a ``QuantumConv2d``, which needs binarised images.
     """
 
@@ -34,11 +38,12 @@ class SmallCNN(nn.Module):
         stages: Sequence[Sequence[int]] = ((16, 32), (64,)),
         pooled: int = 4,
         dropout: float = 0.0,
+        stagger: float = 0.0,
         quantum: bool = False,
     ) -> None:
         super().__init__()
         self.in_channels, self.features, self.stages = in_channels, features, stages
-        self.pooled, self.dropout, self.quantum = pooled, dropout, quantum
+        self.pooled, self.dropout, self.stagger, self.quantum = pooled, dropout, stagger, quantum
         # Raw pixel values are standardised by their own running statistics.
         layers: list[nn.Module] = [] if quantum else [nn.BatchNorm2d(in_channels, affine=False)]
         channels = in_channels
@@ -54,7 +59,7 @@ class SmallCNN(nn.Module):
                 layers += [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
                 channels = width
         layers += [nn.AdaptiveAvgPool2d(pooled), nn.Flatten(), nn.Dropout(dropout)]
-        self.layers = nn.Sequential(*layers, *_to_features(channels * pooled**2, features))
+        self.layers = nn.Sequential(*layers, *_to_features(channels * pooled**2, features, stagger))
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
