@@ -54,7 +54,7 @@ def draw(runs):
         axes.plot([0, top], [0, top], "k--", linewidth=1, label=f"exact: accuracy {accuracy:.3f}")
         for (kind, (values, accuracy)), colour in zip(measured, ("C1", "C0"), strict=False):
             axes.scatter(exact, values, 9, colour, alpha=0.5, label=f"{kind}: {accuracy:.3f}")
-        axes.set(title=name, xlabel="exact readout", ylabel="measured readout")
+        axes.set(title=name.replace(", ", "\n"), xlabel="exact readout", ylabel="measured readout")
         axes.legend(loc="upper left")
     figure.savefig(ROOT / "docs/noise.png", dpi=100)
 
