@@ -95,6 +95,8 @@ class QuantumPerceptronModule(Predictor):
             self.train()
         self._survey = survey = survey_training_data(self.trainer)
         if not self.classes:
+            if self.model.frontend is None and self.model.binarizer is not None:
+                self._trial_readout().prepare(self.model.binarizer.plan(survey.inputs))
             self.model.fit_to(survey.inputs, survey.classes, survey.counts, self.seed)
             self.classes, self.layout = survey.classes, survey.layout
             self._attach_readout()

@@ -13,7 +13,7 @@ from qtorch_perceptron.metrics import Array
 from qtorch_perceptron.nn import Binarizer, Head, PooledHead, QuantumPerceptronLayer
 from qtorch_perceptron.nn.adaptive import decide_adaptively
 from qtorch_perceptron.nn.model import Model
-from qtorch_perceptron.readout import ReadoutOptions, make_readout
+from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 
 if TYPE_CHECKING:
     from qtorch_perceptron.readout.cost import Cost
@@ -30,10 +30,8 @@ class Predictor(LightningModule):
         options: ReadoutOptions,
     ) -> None:
         super().__init__()
-        make_readout(
-            **options | ReadoutOptions(seed=0)
-        )  # a bad option fails before any data is read
         self._options = options
+        self._trial_readout()
         self._asked_for = {
             name: stored.describe(part)
             for name, part in {"binarizer": binarizer, "head": head}.items()
@@ -155,6 +153,10 @@ class Predictor(LightningModule):
         self.classes, self.layout = record["classes"], record["layout"]
         self._started = True
         self._attach_readout()
+
+    def _trial_readout(self) -> Readout:
+        """A readout to throw away, so that what it refuses is refused before any work is done."""
+        return make_readout(**self._options | ReadoutOptions(seed=0))
 
     def _attach_readout(self) -> None:
         # With nothing asked for, a quantum front-end keeps the readout that it came with.

@@ -9,7 +9,6 @@ from jsonargparse import auto_cli
 
 from qtorch_perceptron.cli.arguments import complete, short_message
 from qtorch_perceptron.cli.commands import Commands
-from qtorch_perceptron.paper import reproduce
 
 
 def main(args: list[str] | None = None) -> None:
@@ -23,8 +22,10 @@ def main(args: list[str] | None = None) -> None:
             warnings.filterwarnings("ignore", module="lightning")
             warnings.filterwarnings("ignore", category=DeprecationWarning)
             if args[:1] == ["reproduce"]:
+                from qtorch_perceptron.paper import reproduce  # imports matplotlib
+
                 auto_cli(reproduce, args[1:], as_positional=False, exit_on_error=False)
             else:
                 Commands(complete(args))
-    except (ArgumentError, ValueError, OSError, RuntimeError, ImportError) as error:
+    except (ArgumentError, ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
         sys.exit(f"error: {short_message(error)}")

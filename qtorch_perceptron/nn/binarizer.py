@@ -65,12 +65,18 @@ class Binarizer(nn.Module):
             raise ValueError(f"size={self.size} resizes images, but the data is a table")
         self.register_buffer("thresholds", torch.zeros(self.levels or 1, *shape))
 
+    def plan(self, inputs: Tensor) -> int:
+        """Pick what was left open, and return the qubits that the bits will need."""
+        if self.threshold is None and self.levels is None:
+            self._pick_settings(inputs)
+        features = prod([*inputs.shape[1:2], *(self.size or inputs.shape[2:])])
+        return max(self.min_qubits or 1, num_qubits(features * (self.levels or 1)))
+
     def fit(self, inputs: Tensor) -> None:
         refuse_nan(inputs)
         if inputs.isinf().any():
             raise ValueError("the training data contains infinite values")
-        if self.threshold is None and self.levels is None:
-            self._pick_settings(inputs)
+        self.plan(inputs)
         self.build(tuple(inputs.shape[1:]))
         values = self._resized(inputs).numpy(force=True)
         shares = np.arange(1, len(self.thresholds) + 1) / (len(self.thresholds) + 1)
@@ -122,13 +128,12 @@ class Binarizer(nn.Module):
 def _between_quantiles(columns: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """For each column, thresholds near its quantiles that fall between two of its values."""
     fitted = np.empty((len(shares), columns.shape[1]))
-    for index, column in enumerate(np.sort(columns.T.astype(np.float64))):
+    for index, column in enumerate(np.sort(columns.T)):
         # Counting from above the lowest value spends no level on a sparse column's zeros.
         raised = column[np.searchsorted(column, column[0], side="right") :]
         if not len(raised):
             fitted[:, index] = np.finfo(np.float32).max
             continue
         upper = raised[(shares * len(raised)).astype(int)]
-        middle = (upper + column[np.searchsorted(column, upper) - 1]) / 2
-        fitted[:, index] = middle
+        fitted[:, index] = upper / 2 + column[np.searchsorted(column, upper) - 1] / 2
     return fitted

@@ -38,6 +38,9 @@ class Readout(ABC):
     def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
         """Read one pair of ``m`` signs each, without a batch's overhead."""
 
+    def prepare(self, qubits: int) -> None:  # noqa: B027
+        """Get ready for neurons of this width, or refuse it."""
+
     def reseed(self, seed: Seed) -> None:  # noqa: B027
         """Restart the shot noise, if there is any."""
 

@@ -110,6 +110,9 @@ class SamplerReadout(CountedReadout):
         mitigated = ", mitigated" if self.mitigate else ""
         return f"{self.synthesis} circuits on {self._device_name}, {self.shots:,} shots{mitigated}"
 
+    def prepare(self, qubits: int) -> None:
+        self._program(2**qubits)
+
     def reseed(self, seed: Seed) -> None:
         super().reseed(seed)
         # Part of every journal key, so that a resumed epoch never meets an earlier epoch's jobs.

@@ -136,6 +136,7 @@ def test_own_data_in_and_predictions_out(source, all_digits):
         (["fit", PAPER, BUNDLED, "--model.binarizer.threshold=99"], "one single pattern"),
         (["fit", PAPER, BUNDLED, "--model.shots=0"], "shots must be"),
         (["fit", PAPER, BUNDLED, "--model.head.threshold=7"], "between 0 and 1"),
+        (["fit", "--data=wide.npz", f"--config={ROOT}/configs/aer.yaml"], "18 qubits are too many"),
         (["fit", "--data=nowhere"], "nowhere"),
         (["test", "--ckpt_path=cut.ckpt"], "cut.ckpt is cut off"),
         (["test"], "needs --ckpt_path"),
@@ -148,6 +149,7 @@ def test_bad_input_gives_one_short_message(args, cause):
     Path("nested.yaml").write_text(
         "model: {binarizer: {class_path: Binarizer, init_args: {levls: 2}}}"
     )
+    np.savez("wide.npz", X=np.arange(360_000).reshape(6, -1), y=np.arange(6) % 2)
     Path("cut.ckpt").write_bytes(b"PK\x03\x04")
     with pytest.raises(SystemExit, match=cause) as stop:
         main(args)
