@@ -59,7 +59,9 @@ def exact():
         both_ways = seconds(backward(layer, x))
         ratios[4] = seconds(backward(linear, x)) / both_ways
         if batch * neurons * 2**qubits <= PEER_AMPLITUDES:
-            forms = [peers.pennylane(qubits, form=form) for form in ("state", "diagonal")]
+            # PennyLane expands a diagonal to a full matrix, for which wide circuits lack the memory.
+            names = ("state", "diagonal") if qubits <= 8 else ("state",)
+            forms = [peers.pennylane(qubits, form=form) for form in names]
             ratios[0] = min(speed_up(layer, x, peer, ours) for peer in forms)
             ratios[3] = seconds(backward(partial(forms[0], weight=weight), x)) / both_ways
             if batch * neurons <= 1024:

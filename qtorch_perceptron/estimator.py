@@ -53,7 +53,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         levels: int | None = None,
         threshold: float | None = None,
         epochs: int | None = None,
-        batch_size: int = 64,
+        batch_size: int = 128,
         learning_rate: float = 0.1,
         flip_rate: float = 0.03,
         class_weight: ClassWeight = "auto",
@@ -88,7 +88,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, indices = np.unique(y, return_inverse=True)
         inputs, labels = as_samples(array), torch.from_numpy(indices)
         seed = check_random_state(self.random_state).randint(2**31)
-        epochs = self.epochs or default_epochs(-(-len(labels) // self.batch_size))
+        epochs = self.epochs or default_epochs(len(labels))
         self.model_ = self._train(inputs, labels, epochs, seed)
         self._calibrate(inputs, labels, epochs, seed + 1)
         return self

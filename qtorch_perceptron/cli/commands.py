@@ -80,7 +80,7 @@ class Commands(LightningCLI):
             self.datamodule.setup("fit")
             if settings.max_epochs is None and settings.max_steps == -1:
                 loader = self.datamodule.train_dataloader()
-                kwargs["max_epochs"] = default_epochs(len(loader))
+                kwargs["max_epochs"] = default_epochs(len(loader.dataset))
             given = settings.callbacks or []
             given = given if isinstance(given, list) else [given]
             kwargs["callbacks"] = [*given, _RunFiles(self.folder, self._settings_as_yaml())]

@@ -16,6 +16,7 @@ from qtorch_perceptron.readout.exact import (
     blank_overlaps,
     full_precision,
     refuse_nan,
+    to_bits,
     to_sign_tensor,
 )
 
@@ -88,7 +89,7 @@ class QuantumConv2d(QuantumNeurons):
         filters = 2 * scaled[:, :features].reshape(-1, self.in_channels, *self.kernel_size)
         bias = blank_overlaps(scaled, features)
         with full_precision(x.device):
-            bits = Bits.apply(x, dtype)
+            bits = Bits.apply(x, dtype) if x.requires_grad else to_bits(x, dtype)
             amplitudes = functional.conv2d(
                 bits, filters, bias, self.stride, self.padding, self.dilation
             )

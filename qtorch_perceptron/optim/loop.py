@@ -18,9 +18,9 @@ _SAMPLE_SIZE = 4096
 _SAMPLE_VALUES = 2**24
 
 
-def default_epochs(batches: int) -> int:
-    """Enough for several hundred steps on a small data set, and ten passes over a large one."""
-    return int(np.clip(600 // batches, 10, 100))
+def default_epochs(samples: int) -> int:
+    """Many passes over a small data set, and ten over a large one."""
+    return int(np.clip(40_000 // samples, 10, 100))
 
 
 def sample_size(one_input: Tensor) -> int:

@@ -60,7 +60,11 @@ def blank_overlaps(signs: Tensor, features: int) -> Tensor:
 def product(left: Tensor, right: Tensor) -> Tensor:
     """``left @ right.T`` for floats that are all -1, 0 or 1."""
     if _FAST_INT8 and left.is_cpu and len(right) >= _INT8_FROM_NEURONS and right.shape[1] > 1:
-        return torch._int_mm(left.to(torch.int8), right.to(torch.int8).T).to(left.dtype)
+        whole = torch._int_mm(left.to(torch.int8), right.to(torch.int8).T)
+        if left.dtype == torch.float32 and not torch.compiler.is_compiling():
+            # In place: on a large batch, fresh memory costs more than the product.
+            return whole.view(torch.float32).copy_(whole)
+        return whole.to(left.dtype)
     with full_precision(left.device):
         return torch.nn.functional.linear(left, right)
 
