@@ -18,8 +18,8 @@ def test_the_linear_baseline_is_fitted_on_training_data_alone(runs):
     module, data = runs("pooled")
     train, test = (part.inputs.flatten(1).numpy() for part in (data.train_set, data.test_set))
     scale = StandardScaler().fit(train).transform
-    model = LogisticRegression(C=0.5).fit(scale(train), data.train_set.labels)
-    expected = model.score(scale(test), data.test_set.labels)
+    model = LogisticRegression(C=0.5).fit(scale(train), data.train_set.labels.numpy())
+    expected = model.score(scale(test), data.test_set.labels.numpy())
     assert fit_baselines(module, data)[1].metrics["accuracy"] == pytest.approx(expected, abs=0.002)
 
 
