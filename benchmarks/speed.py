@@ -59,7 +59,7 @@ def exact():
         both_ways = seconds(backward(layer, x))
         ratios[4] = seconds(backward(linear, x)) / both_ways
         if batch * neurons * 2**qubits <= PEER_AMPLITUDES:
-            # PennyLane expands a diagonal to a full matrix, for which wide circuits lack the memory.
+            # Past 8 qubits PennyLane runs out of memory on a batch of diagonals.
             names = ("state", "diagonal") if qubits <= 8 else ("state",)
             forms = [peers.pennylane(qubits, form=form) for form in names]
             ratios[0] = min(speed_up(layer, x, peer, ours) for peer in forms)
