@@ -218,3 +218,11 @@ def test_labels_mean_the_same_through_every_kind_of_loader(make_trainer, all_dig
     plain = loader(images.reshape(-1, 1, 8, 8), labels, batch_size=100)
     for tester, source in ((trainer, plain), (make_trainer(), data.test_dataloader())):
         assert tester.test(module, source, verbose=False)[0]["test/accuracy"] > 0.95
+
+
+def test_trainer_predict_gives_labels_and_probabilities(make_trainer):
+    module, data, trainer = counter(), three_vs_zero(), make_trainer(max_epochs=1)
+    trainer.fit(module, data)
+    labels, probabilities = map(np.concatenate, zip(*trainer.predict(module, data), strict=True))
+    assert np.array_equal(labels, module.predict(data.test_set.inputs))
+    np.testing.assert_allclose(probabilities, module.predict_proba(data.test_set.inputs), atol=1e-6)

@@ -126,7 +126,7 @@ class InMemoryDataModule(LightningDataModule):
     def _loader(self, samples: Samples, sampler: Sampler | None = None) -> DataLoader:
         return DataLoader(
             samples,
-            self.batch_size,
+            batch_size=self.batch_size,
             sampler=sampler,
             collate_fn=Samples.collate,  # type: ignore[arg-type]
             # Without a generator of its own, every pass draws from the global one.
