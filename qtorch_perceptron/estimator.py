@@ -12,12 +12,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from qtorch_perceptron.checks import require_choice, require_positive
 from qtorch_perceptron.data.arrays import as_samples
-from qtorch_perceptron.metrics import Array, require_choice
+from qtorch_perceptron.metrics import Array
 from qtorch_perceptron.nn import Binarizer, Head, PooledHead, ThresholdHead
 from qtorch_perceptron.nn.head import ClassWeight
 from qtorch_perceptron.nn.model import Model
-from qtorch_perceptron.nn.neurons import require_positive
 from qtorch_perceptron.optim import CounterRule
 from qtorch_perceptron.optim.loop import default_epochs, fit, sample_rows, sample_size
 
@@ -110,7 +110,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: ArrayLike) -> Tensor:
         check_is_fitted(self)
         array = validate_data(self, X, reset=False, allow_nd=True, dtype=np.float32)
-        return self.model_.head.scores(self.model_.read(as_samples(array)))
+        return self.model_.scores(as_samples(array))
 
     def _make_head(self) -> Head:
         require_choice("head", self.head, ("pooled", "one-vs-all", "one-vs-one"))

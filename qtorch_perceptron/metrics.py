@@ -10,11 +10,6 @@ Labels = NDArray[np.int64]
 METRICS = ("accuracy", "balanced_accuracy", "recall", "precision", "f1", "roc_auc")
 
 
-def require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(map(str, choices))}")
-
-
 def confusion_matrix(labels: Labels, predictions: Labels, classes: int) -> Labels:
     """Rows are true classes and columns predicted ones."""
     cells = np.bincount(labels * classes + predictions, minlength=classes**2)

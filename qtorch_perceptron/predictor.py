@@ -90,18 +90,17 @@ class Predictor(LightningModule):
         head, inputs = self.model.head, self._conform(images)
         if adaptive:
             return self.labels_of(decide_adaptively(head, self.model.patterns(inputs)))
-        return self.labels_of(head.decide(head.scores(self.model.read(inputs))))
+        return self.labels_of(head.decide(self.model.scores(inputs)))
 
     def predict_proba(self, images: Any) -> Array:
         """Calibrated probabilities for raw samples, a column for each of ``classes``."""
-        head = self.model.head
-        return head.probabilities(head.scores(self.model.read(self._conform(images))))
+        return self.model.head.probabilities(self.model.scores(self._conform(images)))
 
     def predict_step(self, batch: Any, batch_index: int = 0) -> tuple[np.ndarray, Array]:
         """Labels and probabilities, both from the same readouts."""
         self._require_model()
         head, inputs = self.model.head, batch if isinstance(batch, Tensor) else batch[0]
-        scores = head.scores(self.model.read(inputs))
+        scores = self.model.scores(inputs)
         return self.labels_of(head.decide(scores)), head.probabilities(scores)
 
     def estimate(self, images: Any) -> "Cost":

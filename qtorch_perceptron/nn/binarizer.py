@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qtorch_perceptron.nn.neurons import require_positive
+from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.readout.exact import refuse_nan
 from qtorch_perceptron.signs import num_qubits
 

@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.modules.utils import _pair
 
-from qtorch_perceptron.nn.neurons import QuantumNeurons, require_positive
+from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.nn.surrogate import Bits, ReadOut
 from qtorch_perceptron.readout import ReadoutOptions
 from qtorch_perceptron.readout.exact import (

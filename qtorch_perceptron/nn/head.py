@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from qtorch_perceptron import metrics
-from qtorch_perceptron.metrics import Array, Labels, require_choice
+from qtorch_perceptron.checks import require_choice
+from qtorch_perceptron.metrics import Array, Labels
 from qtorch_perceptron.nn import decisions
 from qtorch_perceptron.nn.layer import QuantumPerceptronLayer
 

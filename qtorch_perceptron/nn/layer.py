@@ -7,7 +7,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from qtorch_perceptron.nn.neurons import QuantumNeurons, require_positive
+from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.nn.surrogate import ReadOut
 from qtorch_perceptron.readout import CountedReadout, Counts, ReadoutOptions
 from qtorch_perceptron.readout.exact import refuse_nan

@@ -116,6 +116,10 @@ class Model(nn.Module):
         # In one call, so that a shot budget refuses the whole of it or none.
         return layer(patterns)
 
+    def scores(self, inputs: Tensor) -> Tensor:
+        """The head's scores, from fresh readouts."""
+        return self.head.scores(self.read(inputs))
+
 
 @contextmanager
 def evaluating(network: nn.Module | None) -> Iterator[None]:

@@ -1,12 +1,12 @@
 """What the layer and the convolution share: binary weights and a way to read them out."""
 
-from numbers import Integral
 from typing import Self, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.readout import ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
 from qtorch_perceptron.readout.exact import to_sign_tensor
@@ -15,12 +15,6 @@ from qtorch_perceptron.signs import num_qubits
 # Overlaps are exact in float32 up to here.
 MAX_QUBITS = 24
 MAX_WEIGHTS = 2**28
-
-
-def require_positive(**sizes: int) -> None:
-    for name, size in sizes.items():
-        if not isinstance(size, Integral) or size < 1:
-            raise ValueError(f"{name} must be a positive whole number, got {size!r}")
 
 
 class QuantumNeurons(nn.Module):
@@ -55,8 +49,7 @@ class QuantumNeurons(nn.Module):
     def set_readout(self, **options: Unpack[ReadoutOptions]) -> Self:
         """Read out in another way from now on; with no options, exactly."""
         synthesis = options.get("synthesis", self.synthesis)
-        if synthesis not in ("compact", "paper"):
-            raise ValueError(f"synthesis={synthesis!r} is unknown; choose 'compact' or 'paper'")
+        require_choice("synthesis", synthesis, ("compact", "paper"))
         options["synthesis"] = synthesis
         self.readout = make_readout(**options)
         self.synthesis = synthesis

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.metrics import Array
 from qtorch_perceptron.nn.head import ClassWeight, Head
-from qtorch_perceptron.nn.neurons import require_positive
 
 
 class PooledHead(Head):

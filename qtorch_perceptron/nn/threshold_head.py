@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qtorch_perceptron.metrics import require_choice
+from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.nn.head import ClassWeight, Head
 
 # The share that is dropped of a batch's wish to move all readouts one way. A refit grants it.

@@ -4,7 +4,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from qtorch_perceptron.metrics import METRICS, require_choice
+from qtorch_perceptron.checks import require_choice
+from qtorch_perceptron.metrics import METRICS
 
 
 def snapshot(model: nn.Module) -> dict[str, Tensor]:

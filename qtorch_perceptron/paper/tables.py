@@ -10,11 +10,10 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
+from qtorch_perceptron.checks import require_choice, require_positive
 from qtorch_perceptron.data import DigitsDataModule, InMemoryDataModule, SemeionDataModule
-from qtorch_perceptron.metrics import require_choice
 from qtorch_perceptron.nn import Binarizer, ThresholdHead
 from qtorch_perceptron.nn.model import Model
-from qtorch_perceptron.nn.neurons import require_positive
 from qtorch_perceptron.optim import CounterRule, PaperRule
 from qtorch_perceptron.optim.loop import fit
 

@@ -1,13 +1,13 @@
 """The contract that every way of reading neurons out fulfils."""
 
 from abc import ABC, abstractmethod
-from numbers import Integral
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.readout.counts import Counts
 
 Seed = int | np.random.SeedSequence | None
@@ -49,8 +49,7 @@ class CountedReadout(Readout):
     """A readout estimated from a finite number of shots."""
 
     def __init__(self, shots: int, seed: Seed) -> None:
-        if not isinstance(shots, Integral) or isinstance(shots, bool) or shots < 1:
-            raise ValueError(f"shots must be a positive whole number, got {shots!r}")
+        require_positive(shots=shots)
         self.shots: int = int(shots)
         self.shots_used: int = 0
         self.reseed(seed)

@@ -15,6 +15,7 @@ from qiskit.transpiler import PassManager
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.circuits.programs import (
     Program,
     TemplateProgram,
@@ -27,10 +28,11 @@ from qtorch_perceptron.readout.base import CountedReadout, Seed
 from qtorch_perceptron.readout.cost import Cost, estimate_cost
 from qtorch_perceptron.readout.counts import Counts, Damping
 from qtorch_perceptron.readout.device import Device
+from qtorch_perceptron.readout.exact import refuse_nan
 from qtorch_perceptron.readout.jobs import Job
 from qtorch_perceptron.readout.journal import Journal, Record
 from qtorch_perceptron.readout.workload import Workload, order_pairs
-from qtorch_perceptron.signs import NAN_MESSAGE, Signs, num_qubits, to_signs
+from qtorch_perceptron.signs import Signs, num_qubits, to_signs
 
 logger = logging.getLogger(__name__)
 
@@ -59,9 +61,6 @@ class SamplerReadout(CountedReadout):
         max_circuits: The most circuits in one job, where the device's own limit is too high.
     """
 
-    shots: int
-    shots_used: int
-
     def __init__(
         self,
         sampler: BaseSamplerV2,
@@ -80,7 +79,7 @@ class SamplerReadout(CountedReadout):
         if shot_budget is not None and not (isinstance(shot_budget, Real) and shot_budget >= 0):
             raise ValueError(f"shot_budget must be zero or more, or None; got {shot_budget!r}")
         if max_circuits is not None:
-            _check_positive("max_circuits", max_circuits)
+            require_positive(max_circuits=max_circuits)
         device = Device(sampler)
         self._device: Device | None = device
         self._device_name = device.name
@@ -136,8 +135,9 @@ class SamplerReadout(CountedReadout):
         shots: int | None = None,
         wanted: NDArray[np.bool_] | None = None,
     ) -> Counts:
-        shots = self.shots if shots is None else _check_positive("shots", shots)
-        return self._count(self._plan(*_as_signs(inputs, weights), shots, wanted))
+        shots = self.shots if shots is None else shots
+        require_positive(shots=shots)
+        return self._count(self._plan(*_as_signs(inputs, weights), int(shots), wanted))
 
     def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
         patterns, weights = (signs[None] for signs in as_pair(pattern, weight))
@@ -262,14 +262,7 @@ class SamplerReadout(CountedReadout):
         return copy
 
 
-def _check_positive(name: str, value: Any) -> int:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise ValueError(f"{name} must be a positive whole number, got {value!r}")
-    return int(value)
-
-
 def _as_signs(inputs: Tensor, weights: Tensor) -> tuple[Signs, Signs]:
-    if inputs.isnan().any():
-        raise ValueError(NAN_MESSAGE)
+    refuse_nan(inputs)
     size = weights.shape[1]
     return to_signs((inputs > 0).cpu().numpy(), size), to_signs((weights > 0).cpu().numpy(), size)
