@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from qtorch_perceptron.readout.exact import full_precision
+from qtorch_perceptron.ops import full_precision
 
 # Images distorted alike. Each group costs one torchvision call.
 _GROUP = 16

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from qtorch_perceptron.checks import require_positive
-from qtorch_perceptron.readout.exact import refuse_nan
+from qtorch_perceptron.ops import refuse_nan
 from qtorch_perceptron.signs import num_qubits
 
 # What the automatic choice aims at: small tables get many levels, large images are reduced.

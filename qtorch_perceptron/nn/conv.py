@@ -11,15 +11,14 @@ from torch.nn.modules.utils import _pair
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.nn.surrogate import Bits, ReadOut
-from qtorch_perceptron.readout import ReadoutOptions
-from qtorch_perceptron.readout.exact import (
-    ExactReadout,
+from qtorch_perceptron.ops import (
     blank_overlaps,
     full_precision,
     refuse_nan,
     to_bits,
     to_sign_tensor,
 )
+from qtorch_perceptron.readout import ReadoutOptions
 
 Size = int | tuple[int, int]
 
@@ -71,7 +70,7 @@ class QuantumConv2d(QuantumNeurons):
         size = x.shape[2] + top + bottom, x.shape[3] + left + right
         if size[0] < self._span[0] or size[1] < self._span[1]:
             raise ValueError(f"the kernel spans {self._span}, more than the padded image's {size}")
-        if isinstance(self.readout, ExactReadout):
+        if self.readout.is_exact:
             return self._convolve(x, counters)
         return self._read_patches(functional.pad(x, self._border), counters)
 

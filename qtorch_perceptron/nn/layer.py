@@ -10,8 +10,8 @@ from torch import Tensor
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.nn.surrogate import ReadOut
+from qtorch_perceptron.ops import refuse_nan
 from qtorch_perceptron.readout import CountedReadout, Counts, ReadoutOptions
-from qtorch_perceptron.readout.exact import refuse_nan
 from qtorch_perceptron.signs import to_signs
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from qtorch_perceptron.metrics import Labels
 from qtorch_perceptron.nn.binarizer import Binarizer
 from qtorch_perceptron.nn.head import Head
 from qtorch_perceptron.nn.neurons import QuantumNeurons
+from qtorch_perceptron.ops import refuse_nan, to_sign_tensor
 from qtorch_perceptron.readout import Readout, ReadoutOptions
-from qtorch_perceptron.readout.exact import ExactReadout, refuse_nan, to_sign_tensor
 
 # Large inputs go through in pieces of about this size.
 _CHUNK_VALUES, _CHUNK_SAMPLES = 2**15, 2048
@@ -111,7 +111,7 @@ class Model(nn.Module):
     def read(self, inputs: Tensor) -> Tensor:
         """``forward`` in the same way."""
         layer, patterns = self.head.layer, self.patterns(inputs)
-        if isinstance(layer.readout, ExactReadout):
+        if layer.readout.is_exact:
             return torch.cat([layer(chunk) for chunk in patterns.split(_CHUNK_SAMPLES)])
         # In one call, so that a shot budget refuses the whole of it or none.
         return layer(patterns)

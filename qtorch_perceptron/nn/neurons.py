@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from qtorch_perceptron.checks import require_choice
+from qtorch_perceptron.ops import to_sign_tensor
 from qtorch_perceptron.readout import ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
-from qtorch_perceptron.readout.exact import to_sign_tensor
 from qtorch_perceptron.signs import num_qubits
 
 # Overlaps are exact in float32 up to here.

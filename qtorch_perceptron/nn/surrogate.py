@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from qtorch_perceptron.ops import amplitudes, padded, to_bits, to_sign_tensor
 from qtorch_perceptron.readout import Readout
-from qtorch_perceptron.readout.exact import amplitudes, padded, to_bits, to_sign_tensor
 
 # Inputs further from zero get no gradient. Otherwise those that already have the right sign keep
 # growing and drown the rest: a plain CNN then stalls at about half of its accuracy.

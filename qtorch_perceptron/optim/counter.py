@@ -4,14 +4,13 @@ import torch
 from torch import Tensor
 
 from qtorch_perceptron.nn.head import Head
-from qtorch_perceptron.optim.rule import Rule
-from qtorch_perceptron.readout.exact import (
-    ExactReadout,
+from qtorch_perceptron.ops import (
     full_precision,
     padded,
     product,
     to_sign_tensor,
 )
+from qtorch_perceptron.optim.rule import Rule
 
 # Most of a batch's mean vote is dropped: it would flip all constant pixels' weights at once.
 _CENTRING = 0.8
@@ -65,7 +64,7 @@ class CounterRule(Rule):
             signs = padded(self._flipped(to_sign_tensor(patterns, weights.dtype)), size)
             # A readout loses the sign of w . x, so the direction of a vote is always classical.
             overlaps = product(signs, weights)
-            if isinstance(layer.readout, ExactReadout):
+            if layer.readout.is_exact:
                 measured = overlaps.abs().div_(size)
             else:
                 measured = layer.readout(signs, weights).sqrt_()

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from qtorch_perceptron.nn.head import Head
 from qtorch_perceptron.nn.threshold_head import ThresholdHead
+from qtorch_perceptron.ops import to_sign_tensor
 from qtorch_perceptron.optim.rule import Rule
-from qtorch_perceptron.readout.exact import to_sign_tensor
 from qtorch_perceptron.signs import to_signs
 
 

@@ -26,6 +26,11 @@ class Readout(ABC):
     def description(self) -> str:
         """How the readouts come about, for results to quote."""
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether a caller may put the closed form in its place, as a convolution does."""
+        return False
+
     @abstractmethod
     def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
         """Read ``(B, features)`` inputs against ``(K, m)`` float weights, as ``(B, K)``.

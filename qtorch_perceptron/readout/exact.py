@@ -1,81 +1,12 @@
 """Readouts from the closed form, with or without shot noise. No circuit is run."""
 
-from contextlib import AbstractContextManager, nullcontext
-from math import isnan
-
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from qtorch_perceptron.ops import amplitudes
 from qtorch_perceptron.readout.base import CountedReadout, Readout
 from qtorch_perceptron.readout.counts import Counts
-from qtorch_perceptron.signs import NAN_MESSAGE
-
-# Without these instructions torch's int8 product is slower than its float32 one.
-_FAST_INT8 = torch.cpu._is_vnni_supported()
-# Below this many neurons, converting to int8 costs more than it saves.
-_INT8_FROM_NEURONS = 32
-
-
-def to_bits(values: Tensor, dtype: torch.dtype) -> Tensor:
-    """1 where a value counts as +1, and 0 where it counts as -1."""
-    if values.dtype == dtype and not torch.compiler.is_compiling():
-        # Several times faster than going through a boolean tensor.
-        return torch.gt(values, 0, out=torch.empty_like(values))
-    return (values > 0).to(dtype)
-
-
-def to_sign_tensor(values: Tensor, dtype: torch.dtype) -> Tensor:
-    """+1 where a value is above zero, else -1."""
-    return to_bits(values, dtype).sub_(0.5).sign_()
-
-
-def padded(signs: Tensor, size: int) -> Tensor:
-    padding = size - signs.shape[-1]
-    return torch.constant_pad_nd(signs, (0, padding), 1) if padding else signs
-
-
-def full_precision(device: torch.device) -> AbstractContextManager:
-    """Autocast would round an overlap of 1023 to 1024."""
-    if torch.is_autocast_enabled(device.type):
-        return torch.autocast(device.type, enabled=False)
-    return nullcontext()
-
-
-def refuse_nan(values: Tensor) -> None:
-    if not values.is_floating_point():
-        return
-    if torch.compiler.is_compiling():
-        torch._assert_async(~values.isnan().any(), NAN_MESSAGE)
-    elif values.numel() and isnan(values.max().item()):
-        raise ValueError(NAN_MESSAGE)
-
-
-def blank_overlaps(signs: Tensor, features: int) -> Tensor:
-    """``w . x`` for the pattern whose features are all -1. Each set bit adds ``2 w`` to it."""
-    return signs[:, features:].sum(1) - signs[:, :features].sum(1)
-
-
-def product(left: Tensor, right: Tensor) -> Tensor:
-    """``left @ right.T`` for floats that are all -1, 0 or 1."""
-    if _FAST_INT8 and left.is_cpu and len(right) >= _INT8_FROM_NEURONS and right.shape[1] > 1:
-        whole = torch._int_mm(left.to(torch.int8), right.to(torch.int8).T)
-        if left.dtype == torch.float32 and not torch.compiler.is_compiling():
-            # In place: on a large batch, fresh memory costs more than the product.
-            return whole.view(torch.float32).copy_(whole)
-        return whole.to(left.dtype)
-    with full_precision(left.device):
-        return torch.nn.functional.linear(left, right)
-
-
-def amplitudes(inputs: Tensor, weights: Tensor) -> Tensor:
-    """``w . x / m`` as ``(B, K)``, in at least float32, where it has no rounding error."""
-    size, features = weights.shape[1], inputs.shape[1]
-    dtype = torch.promote_types(weights.dtype, torch.float32)
-    signs = to_sign_tensor(weights, dtype)
-    raised = product(to_bits(inputs, dtype), signs[:, :features])
-    return torch.add(blank_overlaps(signs, features).div_(size), raised, alpha=2 / size, out=raised)
 
 
 def _exact_one(pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
@@ -88,6 +19,11 @@ class ExactReadout(Readout):
     @property
     def description(self) -> str:
         return "exact"
+
+    @property
+    def is_exact(self) -> bool:
+        # A subclass that reads in a way of its own must be asked for every readout.
+        return type(self).__call__ is ExactReadout.__call__
 
     def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
         return amplitudes(inputs, weights).square_().to(weights.dtype)

@@ -23,12 +23,12 @@ from qtorch_perceptron.circuits.programs import (
     check_synthesis,
     make_program,
 )
+from qtorch_perceptron.ops import refuse_nan
 from qtorch_perceptron.readout import mitigation
 from qtorch_perceptron.readout.base import CountedReadout, Seed
 from qtorch_perceptron.readout.cost import Cost, estimate_cost
 from qtorch_perceptron.readout.counts import Counts, Damping
 from qtorch_perceptron.readout.device import Device
-from qtorch_perceptron.readout.exact import refuse_nan
 from qtorch_perceptron.readout.jobs import Job
 from qtorch_perceptron.readout.journal import Journal, Record
 from qtorch_perceptron.readout.workload import Workload, order_pairs
