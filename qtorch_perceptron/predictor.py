@@ -16,7 +16,7 @@ from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 
 if TYPE_CHECKING:
-    from qtorch_perceptron.readout.cost import Cost
+    from qtorch_perceptron.devices import Cost
 
 
 class Predictor(LightningModule):

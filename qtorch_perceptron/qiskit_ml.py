@@ -17,9 +17,14 @@ from qiskit_machine_learning.neural_networks import SamplerQNN
 from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
 from qtorch_perceptron.circuits.compact import hypergraph_state, parity_angles
-from qtorch_perceptron.circuits.programs import TemplateProgram, check_width, pass_manager_for
+from qtorch_perceptron.circuits.compiling import Compiler
+from qtorch_perceptron.circuits.programs import TemplateProgram
+from qtorch_perceptron.circuits.synthesis import Compact
+from qtorch_perceptron.devices import Budget, Provider, provider_for
+from qtorch_perceptron.devices.guard import GuardedSampler
+from qtorch_perceptron.devices.jobs import Account
+from qtorch_perceptron.devices.journal import Journal
 from qtorch_perceptron.nn import QuantumPerceptronLayer
-from qtorch_perceptron.readout.device import Device
 from qtorch_perceptron.signs import num_qubits, to_signs
 
 
@@ -35,14 +40,21 @@ def to_sampler_qnn(
     *,
     neuron: int = 0,
     pass_manager: PassManager | None = None,
+    budget: Budget | None = None,
 ) -> SamplerQNN:
     """One neuron, weights built in. Column 1 of its output for ``encode(x)`` is the readout.
 
     It runs the compact circuit, compiled for the sampler's device, at the sampler's default shots.
+    Without a ``budget``, it shares the layer's if that has this sampler, and else the sampler's.
     """
     if not 0 <= neuron < layer.out_features:
         raise ValueError(f"neuron must be in 0 to {layer.out_features - 1}, got {neuron}")
-    compiled = TemplateProgram(layer.num_qubits, Device(sampler).target, pass_manager).template
+    provider = provider_for(sampler)
+    if budget is None and getattr(layer.readout, "provider", provider).owner is sampler:
+        budget = layer.readout.budget
+    compiler = Compiler(provider.target(layer.num_qubits), pass_manager)
+    placement = Compact().place(layer.num_qubits, compiler)
+    compiled = TemplateProgram(layer.num_qubits, placement, compiler.passes(placement)).template
     inputs = list(compiled.parameters)
     offsets = encode(layer.weight[neuron].float().numpy(force=True)).tolist()
     # Given a layout, SamplerQNN would look for physical qubits among the measured bits.
@@ -50,7 +62,7 @@ def to_sampler_qnn(
     circuit.assign_parameters([a + b for a, b in zip(inputs, offsets, strict=True)], inplace=True)
     return SamplerQNN(
         circuit=circuit,
-        sampler=sampler,
+        sampler=_guarded(provider, budget),
         input_params=inputs,
         weight_params=[],
         interpret=_fired,
@@ -67,20 +79,33 @@ def fidelity_kernel(
     sampler: BaseSamplerV2 | None = None,
     *,
     pass_manager: PassManager | None = None,
+    budget: Budget | None = None,
 ) -> BaseKernel:
     """The fidelity ``(x . y / m)**2`` of two hypergraph states, on ``encode``-d inputs.
 
-    Without a sampler it is computed from state vectors.
+    Without a sampler it is computed from state vectors. The default ``budget`` is the sampler's.
     """
     qubits = num_qubits(in_features)
-    check_width(qubits, "compact")
+    Compact().check_width(qubits, Compiler())
     feature_map = hypergraph_state(qubits)
     # The default, enforce_psd=True, can put a large error into even an exact Gram matrix.
     if sampler is None:
-        if pass_manager is not None:
-            raise ValueError("pass_manager needs a sampler: pass one, or drop pass_manager")
+        if pass_manager is not None or budget is not None:
+            name = "budget" if pass_manager is None else "pass_manager"
+            raise ValueError(f"{name} needs a sampler: pass one, or drop {name}")
         return FidelityStatevectorKernel(feature_map=feature_map, enforce_psd=False)
-    if pass_manager is None and (target := Device(sampler).target) is not None:
-        pass_manager = pass_manager_for(target, qubits)
-    fidelity = ComputeUncompute(sampler, pass_manager=pass_manager)
+    provider = provider_for(sampler)
+    compiler = Compiler(provider.target(qubits), pass_manager)
+    passes = compiler.passes(Compact().place(qubits, compiler))
+    fidelity = ComputeUncompute(_guarded(provider, budget), pass_manager=passes)
     return FidelityQuantumKernel(feature_map=feature_map, fidelity=fidelity, enforce_psd=False)
+
+
+def _guarded(provider: Provider, budget: Budget | None) -> BaseSamplerV2:
+    """Qiskit Machine Learning calls a sampler itself, so only a free one is handed over bare."""
+    sampler, budget = provider.owner, budget or Budget.of(provider, None, None)
+    if provider.local and not budget.is_limited:
+        return sampler
+    options = getattr(sampler, "options", None)
+    shots = getattr(sampler, "default_shots", None) or getattr(options, "default_shots", None)
+    return GuardedSampler(Account(provider, budget, Journal()), shots or 1024)

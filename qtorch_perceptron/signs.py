@@ -5,6 +5,8 @@ Sign ``j`` is the amplitude of basis state ``|j>``, and qubit ``q`` holds bit ``
 as in Qiskit.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -26,3 +28,27 @@ def to_signs(values: ArrayLike, size: int) -> Signs:
     signs = np.ones((*array.shape[:-1], size), dtype=np.int8)
     signs[..., : array.shape[-1]] = np.where(array > 0, np.int8(1), np.int8(-1))
     return signs
+
+
+@cache
+def walsh_functions(size: int) -> NDArray[np.float64]:
+    """Row ``k`` holds ``(-1)^(j . k)``, where ``j . k`` counts the bits that both have set."""
+    indices = np.arange(size)
+    return 1.0 - 2 * (np.bitwise_count(indices[:, None] & indices) % 2)
+
+
+def walsh(values: ArrayLike) -> NDArray[np.float64]:
+    """The Walsh-Hadamard transform of the last axis: entry ``k`` is ``sum_j (-1)^(j . k) v[j]``."""
+    array = np.asarray(values, dtype=np.float64)
+    # As two small products, one over the low bits of ``j`` and one over the high bits.
+    low = min(array.shape[-1], 256)
+    spectrum = array.reshape(-1, low) @ walsh_functions(low)
+    if (high := array.shape[-1] // low) > 1:
+        spectrum = walsh_functions(high) @ spectrum.reshape(-1, high, low)
+    return spectrum.reshape(array.shape)
+
+
+def distributions(products: ArrayLike) -> NDArray[np.float64]:
+    """The chance of each outcome of the compact circuit, for signs ``pattern * weight``."""
+    spectrum = walsh(products)
+    return np.square(spectrum, out=spectrum) / spectrum.shape[-1] ** 2

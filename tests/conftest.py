@@ -1,4 +1,5 @@
 import matplotlib
+import numpy as np
 import pytest
 import torch
 from hypothesis import settings
@@ -29,5 +30,20 @@ def make_trainer():
         quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
         saves = {"enable_checkpointing": "callbacks" in options}
         return Trainer(**{"accelerator": "cpu", **quiet, **saves, **options})
+
+    return make
+
+
+@pytest.fixture
+def pairs():
+    """Makes distinct patterns whose readouts span 1 to 0, a weight vector, and the readouts."""
+
+    def make(count, size):
+        rng = np.random.default_rng(count)
+        weights = rng.choice([-1.0, 1.0], (1, size))
+        flipped = np.arange(size) < np.linspace(0, size // 2, count).round()[:, None]
+        patterns = np.where(rng.permuted(flipped, axis=1), -weights, weights)
+        exact = (patterns @ weights.T / size) ** 2
+        return torch.tensor(patterns).float(), torch.tensor(weights).float(), exact
 
     return make

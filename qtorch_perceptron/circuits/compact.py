@@ -3,15 +3,16 @@
 All qubits then read 0 with probability ``(weight . pattern / m)**2``.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import CircuitInstruction, Gate, ParameterVector
+from qiskit.circuit import CircuitInstruction, Gate, Parameter, ParameterVector
 
 from qtorch_perceptron.circuits.parity import Network, gray_network
-from qtorch_perceptron.signs import Signs, num_qubits
+from qtorch_perceptron.signs import Signs, num_qubits, walsh
 
 
 def parity_angles(signs: Signs) -> NDArray[np.float64]:
@@ -20,51 +21,67 @@ def parity_angles(signs: Signs) -> NDArray[np.float64]:
     Entry ``p - 1`` of the last axis belongs to the parity of the qubits in bit mask ``p``.
     They are a Walsh-Hadamard transform, so the angles of two blocks in a row add up.
     """
-    size = signs.shape[-1]
-    spectrum = np.ascontiguousarray(signs < 0, dtype=np.float64)
-    for qubit in range(num_qubits(size)):
-        halves = spectrum.reshape(-1, 2, 1 << qubit)
-        halves[:, 0], halves[:, 1] = halves[:, 0] + halves[:, 1], halves[:, 0] - halves[:, 1]
-    return spectrum[..., 1:] * (-2 * np.pi / size)
+    return walsh(signs < 0)[..., 1:] * (-2 * np.pi / signs.shape[-1])
 
 
-def _phased_superposition(qubits: int, network: Network, name: str) -> QuantumCircuit:
+def _phased_superposition(
+    circuit: QuantumCircuit, wires: range, network: Network, angles: Sequence[Parameter]
+) -> None:
     """Hadamards, then the network's CX gates with an RZ wherever a wire first holds a parity.
 
     No parameter sits on a controlled gate, where Aer's sampler would leave it unbound.
     """
-    angles = ParameterVector("angle", 2**qubits - 1)
-    circuit = QuantumCircuit(qubits, name=name)
-    circuit.h(circuit.qubits)
-    wires = [1 << wire for wire in range(qubits)]
-    for wire, parity in enumerate(wires):
+    circuit.h(wires)
+    parities = [1 << wire for wire in range(len(wires))]
+    for wire, parity in zip(wires, parities, strict=True):
         circuit.rz(angles[parity - 1], wire)
-    seen = set(wires)
+    seen = set(parities)
     for control, target in network:
-        circuit.cx(control, target)
-        wires[target] ^= wires[control]
-        if wires[target] not in seen:
-            seen.add(wires[target])
-            circuit.rz(angles[wires[target] - 1], target)
-    return circuit
+        circuit.cx(wires[control], wires[target])
+        parities[target] ^= parities[control]
+        if parities[target] not in seen:
+            seen.add(parities[target])
+            circuit.rz(angles[parities[target] - 1], wires[target])
 
 
-def template(qubits: int, network: Network) -> QuantumCircuit:
-    """The compact circuit with ``parity_angles(pattern * weight)`` left as parameters.
+def template(qubits: int, *networks: Network) -> QuantumCircuit:
+    """A compact circuit for each network, side by side, with their angles left as parameters.
 
-    The wires are not restored. That relabels the basis states, which leaves the uniform
-    superposition, and with it the all-zeros outcome, as it is.
+    Each takes ``parity_angles(pattern * weight)``. The wires are not restored. That relabels the
+    outcomes, as ``outcome_order`` says, and leaves the all-zeros outcome as it is.
     """
-    circuit = _phased_superposition(qubits, network, "compact")
+    count = 2**qubits - 1
+    angles = ParameterVector("angle", count * len(networks))
+    circuit = QuantumCircuit(qubits * len(networks), name="compact")
+    for slot, network in enumerate(networks):
+        wires = range(slot * qubits, (slot + 1) * qubits)
+        _phased_superposition(circuit, wires, network, angles[slot * count : (slot + 1) * count])
     circuit.h(circuit.qubits)
     circuit.measure_all()
     return circuit
 
 
+def outcome_order(qubits: int, network: Network) -> NDArray[np.intp]:
+    """For each measured number, the outcome that restored wires would have given.
+
+    It is the XOR of the final parities of the wires that read 1.
+    """
+    parities = [1 << wire for wire in range(qubits)]
+    for control, target in network:
+        parities[target] ^= parities[control]
+    order = np.zeros(1, dtype=np.intp)
+    for parity in parities:
+        order = np.r_[order, order ^ parity]
+    return order
+
+
 def hypergraph_state(qubits: int) -> QuantumCircuit:
     """Prepares ``signs / sqrt(m)``, up to a global phase, from ``parity_angles(signs)``."""
     restore = tuple((wire - 1, wire) for wire in range(qubits - 1, 0, -1))
-    return _phased_superposition(qubits, gray_network(qubits) + restore, "hypergraph")
+    circuit = QuantumCircuit(qubits, name="hypergraph")
+    angles = ParameterVector("angle", 2**qubits - 1)
+    _phased_superposition(circuit, range(qubits), gray_network(qubits) + restore, angles)
+    return circuit
 
 
 class SignDiagonal(Gate):

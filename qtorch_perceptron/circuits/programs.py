@@ -1,46 +1,69 @@
-"""Programs: how pairs of sign vectors become circuits for one kind of sampler."""
+"""Programs: how pairs of sign vectors become a sampler's PUBs, and its shots become counts."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from qiskit import QuantumCircuit, generate_preset_pass_manager, transpile
+from numpy.typing import NDArray
+from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray, SamplerPubLike
-from qiskit.transpiler import PassManager, Target
+from qiskit.transpiler import PassManager
 
-from qtorch_perceptron.circuits.compact import diagonal_circuit, parity_angles, template
-from qtorch_perceptron.circuits.paper import paper_circuit
+from qtorch_perceptron.circuits.compact import outcome_order, parity_angles, template
 from qtorch_perceptron.circuits.parity import gray_network
-from qtorch_perceptron.circuits.placement import place
-from qtorch_perceptron.signs import Signs, num_qubits, to_signs
+from qtorch_perceptron.circuits.placement import Placement, network_for
+from qtorch_perceptron.signs import Signs
 
-SYNTHESES = ("compact", "paper")
+Tallies = NDArray[np.int64]
 
-# Gate counts double with each qubit. Past these widths one circuit takes many seconds to build.
-MAX_QUBITS = 12
-MAX_QUBITS_AS_DIAGONAL = 16
-MAX_QUBITS_PAPER_COMPILED = 8
+# Circuits that differ from pair to pair are priced by this many of them.
+SAMPLES = 4
 
 
 class Program(ABC):
-    """Builds the circuits of one width and synthesis. They measure into a register ``meas``."""
+    """The circuits of one width on fixed qubits. They measure into a register ``meas``.
 
-    def __init__(self, synthesis: str) -> None:
-        self.synthesis = synthesis
+    A circuit has a slot for each patch, and each slot holds one pair.
+    """
+
+    # Whether a job is one circuit and a table of angles, in place of many circuits.
+    is_template = False
+
+    def __init__(self, qubits: int, placement: Placement) -> None:
+        self.qubits, self.placement = qubits, placement
+        self.slots = max(1, len(placement))
 
     @abstractmethod
     def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
-        """The bound circuit of one pair."""
+        """The bound circuit with one pair in every slot."""
 
     @abstractmethod
     def pubs(self, patterns: Signs, weights: Signs) -> list[SamplerPubLike]:
-        """What a sampler takes to run row ``i`` of both arrays as its ``i``-th circuit."""
+        """What a sampler takes to run ``(circuits, slots, m)`` signs."""
 
-    def hits(self, bits: BitArray) -> NDArray[np.int64]:
-        """For each circuit in a PUB's result, the number of shots in which the neuron fired."""
-        any_one = bits.array.any(axis=-1).sum(axis=-1).reshape(-1)
-        return any_one if self.synthesis == "paper" else bits.num_shots - any_one
+    @abstractmethod
+    def outcomes(self, bits: BitArray, slot: int) -> NDArray[np.integer]:
+        """``(circuits, shots)`` outcomes of one slot. The neuron fires on outcome 0."""
+
+    @abstractmethod
+    def samples(self, patterns: Signs, weights: Signs) -> list[QuantumCircuit]:
+        """Circuits that stand for those of all these pairs."""
+
+    @cached_property
+    def typical(self) -> list[QuantumCircuit]:
+        """Circuits that stand for pairs that are not known yet."""
+        rng = np.random.default_rng(0)
+        return self.samples(*rng.choice(np.array([-1, 1], np.int8), (2, SAMPLES, 2**self.qubits)))
+
+    def tally(self, results: Sequence[BitArray], columns: int) -> Tallies:
+        """``(circuits, slots, columns)`` shots by outcome. The last column takes the rest."""
+        tallies = []
+        for slot in range(self.slots):
+            outcomes = np.concatenate([self.outcomes(bits, slot) for bits in results])
+            cells = np.minimum(outcomes, columns - 1) + columns * np.arange(len(outcomes))[:, None]
+            tallies.append(np.bincount(cells.ravel(), minlength=len(cells) * columns))
+        return np.stack(tallies).reshape(self.slots, -1, columns).swapaxes(0, 1)
 
 
 class PerPairProgram(Program):
@@ -48,119 +71,67 @@ class PerPairProgram(Program):
 
     def __init__(
         self,
-        synthesis: str,
+        qubits: int,
+        placement: Placement,
         build: Callable[[Signs, Signs], QuantumCircuit],
-        pass_manager: PassManager | None = None,
+        decode: Callable[[NDArray[np.integer]], NDArray[np.integer]],
+        passes: PassManager | None,
     ) -> None:
-        super().__init__(synthesis)
-        self._build = build
-        self._pass_manager = pass_manager
-        self._latest: tuple[bytes, QuantumCircuit] | None = None
+        super().__init__(qubits, placement)
+        self._build, self._decode, self._passes = build, decode, passes
+        self._latest: tuple[bytes, QuantumCircuit | None] = b"", None
 
     def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
         circuit = self._build(pattern, weight)
-        return circuit if self._pass_manager is None else self._pass_manager.run(circuit)
+        return circuit if self._passes is None else self._passes.run(circuit)
 
     def pubs(self, patterns: Signs, weights: Signs) -> list[SamplerPubLike]:
         """Equal pairs in a row share one circuit, also from one job to the next."""
-        pubs = []
-        for pattern, weight in zip(patterns, weights, strict=True):
-            key = pattern.tobytes() + weight.tobytes()
-            if self._latest is None or self._latest[0] != key:
-                self._latest = key, self.circuit(pattern, weight)
-            pubs.append(self._latest[1])
+        pubs, latest = [], self._latest
+        for pattern, weight in zip(patterns[:, 0], weights[:, 0], strict=True):
+            if latest[0] != (key := pattern.tobytes() + weight.tobytes()):
+                latest = key, self.circuit(pattern, weight)
+            pubs.append(latest[1])
+        self._latest = latest
         return pubs
+
+    def outcomes(self, bits: BitArray, slot: int) -> NDArray[np.integer]:
+        return self._decode(_field(bits, 0, bits.num_bits))
+
+    def samples(self, patterns: Signs, weights: Signs) -> list[QuantumCircuit]:
+        return list(map(self.circuit, patterns, weights))
 
 
 class TemplateProgram(Program):
     """Compiles the compact circuit once, and sends each pair as its angles."""
 
-    def __init__(
-        self, qubits: int, target: Target | None, pass_manager: PassManager | None
-    ) -> None:
-        super().__init__("compact")
-        check_width(qubits, "compact")
-        network = gray_network(qubits)
-        if pass_manager is None and target is not None:
-            layout, network = place(qubits, target)
-            pass_manager = pass_manager_for(target, qubits, layout)
-        circuit = template(qubits, network)
-        self.template = circuit if pass_manager is None else pass_manager.run(circuit)
+    is_template = True
+
+    def __init__(self, qubits: int, placement: Placement, passes: PassManager | None) -> None:
+        super().__init__(qubits, placement)
+        networks = [network_for(qubits, patch.edges) for patch in placement]
+        networks = networks or [gray_network(qubits)]
+        self._orders = [outcome_order(qubits, network) for network in networks]
+        circuit = template(qubits, *networks)
+        self.template = circuit if passes is None else passes.run(circuit)
 
     def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
-        return self.template.assign_parameters(parity_angles(pattern * weight))
+        return self.template.assign_parameters(np.tile(parity_angles(pattern * weight), self.slots))
 
     def pubs(self, patterns: Signs, weights: Signs) -> list[SamplerPubLike]:
-        return [(self.template, parity_angles(patterns * weights))]
+        return [(self.template, parity_angles(patterns * weights).reshape(len(patterns), -1))]
+
+    def outcomes(self, bits: BitArray, slot: int) -> NDArray[np.integer]:
+        return self._orders[slot][_field(bits, slot * self.qubits, self.qubits)]
+
+    def samples(self, patterns: Signs, weights: Signs) -> list[QuantumCircuit]:
+        return [self.template]
 
 
-def check_synthesis(synthesis: str) -> None:
-    if synthesis not in SYNTHESES:
-        raise ValueError(f"synthesis must be 'compact' or 'paper', got {synthesis!r}")
-
-
-def make_program(
-    qubits: int,
-    synthesis: str,
-    *,
-    target: Target | None = None,
-    pass_manager: PassManager | None = None,
-    takes_diagonals: bool = False,
-) -> Program:
-    """The program for a sampler: compiled by ``pass_manager``, else for ``target``, else not."""
-    check_synthesis(synthesis)
-    compiled = target is not None or pass_manager is not None
-    if synthesis == "paper":
-        check_width(qubits, synthesis, MAX_QUBITS_PAPER_COMPILED if compiled else MAX_QUBITS)
-        if pass_manager is None and target is not None:
-            pass_manager = pass_manager_for(target, qubits + 1)
-        return PerPairProgram(synthesis, paper_circuit, pass_manager)
-    if takes_diagonals and not compiled:
-        check_width(qubits, synthesis, MAX_QUBITS_AS_DIAGONAL)
-        return PerPairProgram(synthesis, diagonal_circuit)
-    return TemplateProgram(qubits, target, pass_manager)
-
-
-def pass_manager_for(target: Target, width: int, layout: list[int] | None = None) -> PassManager:
-    """A repeatable compilation of circuits on ``width`` qubits for a device."""
-    if target.num_qubits is not None and width > target.num_qubits:
-        raise ValueError(f"the circuit needs {width} qubits but the device has {target.num_qubits}")
-    return generate_preset_pass_manager(2, target=target, initial_layout=layout, seed_transpiler=0)
-
-
-def check_width(qubits: int, synthesis: str, limit: int = MAX_QUBITS) -> None:
-    if qubits > limit:
-        raise ValueError(
-            f"{qubits} qubits are too many for synthesis={synthesis!r} on this sampler: the limit "
-            f"is {limit} qubits ({2**limit:,} features). Use fewer features, or no sampler"
-        )
-
-
-def as_pair(pattern: ArrayLike, weight: ArrayLike) -> tuple[Signs, Signs]:
-    """The signs of one pattern and one weight vector, which must have ``2**n`` entries each."""
-    shape, weight_shape = np.shape(pattern), np.shape(weight)
-    if len(shape) != 1 or shape != weight_shape or shape[0] != 2 ** num_qubits(shape[0]):
-        raise ValueError(
-            "pattern and weight must be vectors of one length, a power of two from 2 up; "
-            f"got shapes {shape} and {weight_shape}"
-        )
-    return to_signs(pattern, shape[0]), to_signs(weight, shape[0])
-
-
-def build_circuit(
-    pattern: ArrayLike, weight: ArrayLike, synthesis: str = "compact"
-) -> QuantumCircuit:
-    """The measured circuit of one neuron on one pattern, for no particular device.
-
-    With probability ``(weight . pattern / m)**2`` the ``"compact"`` circuit reads all zeros, and
-    the ``"paper"`` circuit's ancilla reads 1. Qubit ``q`` holds bit ``q`` of a sign's index.
-    """
-    pair = as_pair(pattern, weight)
-    return make_program(num_qubits(len(pair[0])), synthesis).circuit(*pair)
-
-
-def two_qubit_gates(circuit: QuantumCircuit) -> int:
-    """The number of two-qubit gates, once any wider gate is broken down into CX gates."""
-    if circuit.size(lambda item: len(item.qubits) > 2 and not item.is_directive()):
-        circuit = transpile(circuit, basis_gates=["u", "cx", "cz"], optimization_level=0)
-    return circuit.size(lambda item: len(item.qubits) == 2 and not item.is_directive())
+def _field(bits: BitArray, start: int, width: int) -> NDArray[np.int64]:
+    """Bits ``start`` to ``start + width`` of every shot as a number, a row for each circuit."""
+    lowest_first = bits.array.reshape(bits.size, bits.num_shots, -1)[..., ::-1]
+    values = np.zeros(lowest_first.shape[:2], dtype=np.int64)
+    for place, byte in enumerate(range(start // 8, (start + width + 7) // 8)):
+        values |= lowest_first[..., byte].astype(np.int64) << 8 * place
+    return values >> start % 8 & (1 << width) - 1

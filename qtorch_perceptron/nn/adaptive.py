@@ -6,7 +6,7 @@ from torch import Tensor
 
 from qtorch_perceptron.metrics import Labels
 from qtorch_perceptron.nn.head import Head
-from qtorch_perceptron.readout import CountedReadout, Counts
+from qtorch_perceptron.readout import Counts
 
 _FIRST_SHOTS = 16
 _REDRAWS = 16
@@ -18,7 +18,7 @@ _Z = 3.0
 def decide_adaptively(head: Head, patterns: Tensor) -> Labels:
     """Double the shots of the classes still in the running, up to the readout's ``shots``."""
     readout, weights = head.layer.readout, head.layer.weight
-    if not isinstance(readout, CountedReadout):
+    if readout.shots is None:
         raise ValueError("adaptive=True saves shots, and an exact readout has none: set shots")
     involved = (head.codes != 0).numpy(force=True).astype(np.float32)
     running = np.ones((len(patterns), len(involved)), dtype=bool)
@@ -37,7 +37,7 @@ def decide_adaptively(head: Head, patterns: Tensor) -> Labels:
         running &= gaps <= _Z * _gap_errors(head, counts, leader, readout.rng)
         open_ = running.sum(1) > 1
         rows, running = rows[open_], running[open_]
-        counts = Counts(counts.hits[open_], counts.shots[open_], counts.damping)
+        counts = counts[open_]
     return decisions
 
 

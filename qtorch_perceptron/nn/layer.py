@@ -11,13 +11,13 @@ from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.nn.surrogate import ReadOut
 from qtorch_perceptron.ops import refuse_nan
-from qtorch_perceptron.readout import CountedReadout, Counts, ReadoutOptions
+from qtorch_perceptron.readout import Counts, ReadoutOptions
 from qtorch_perceptron.signs import to_signs
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-    from qtorch_perceptron.readout.cost import Cost
+    from qtorch_perceptron.devices import Cost
 
 
 class QuantumPerceptronLayer(QuantumNeurons):
@@ -64,23 +64,14 @@ class QuantumPerceptronLayer(QuantumNeurons):
 
     def counts(self, x: ArrayLike | Tensor) -> Counts:
         """Raw counts and confidence intervals from fresh shots, a row for each pattern."""
-        if not isinstance(self.readout, CountedReadout):
-            raise ValueError("an exact readout has no counts: set shots or a sampler")
         return self.readout.count(self._rows(torch.as_tensor(x)), self.weight)
 
     def estimate(self, x: ArrayLike | Tensor) -> "Cost":
         """What ``layer(x)`` would send to the sampler. Nothing is sent."""
-        from qtorch_perceptron.readout.sampler import SamplerReadout
-
-        if not isinstance(self.readout, SamplerReadout):
-            raise ValueError("without a sampler no circuits are run: there is no cost to estimate")
         return self.readout.estimate(self._rows(torch.as_tensor(x)), self.weight)
 
     def circuit(self, x: ArrayLike | Tensor, neuron: int = 0) -> "QuantumCircuit":
         """The bound circuit for one pattern and one neuron, just as the sampler would get it."""
-        from qtorch_perceptron.circuits import build_circuit
-        from qtorch_perceptron.readout.sampler import SamplerReadout
-
         rows = self._rows(torch.as_tensor(x))
         if len(rows) != 1:
             raise ValueError(f"a circuit holds one pattern, got {len(rows)}")
@@ -88,9 +79,7 @@ class QuantumPerceptronLayer(QuantumNeurons):
             raise ValueError(f"neuron={neuron} is not in 0 to {self.out_features - 1}")
         pattern = to_signs(rows[0].gt(0).cpu(), 2**self.num_qubits)
         weight = to_signs(self.counters[neuron].gt(0).cpu(), 2**self.num_qubits)
-        if isinstance(self.readout, SamplerReadout):
-            return self.readout.circuit(pattern, weight)
-        return build_circuit(pattern, weight, self.synthesis)
+        return self.readout.circuit(pattern, weight)
 
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.out_features}, num_qubits={self.num_qubits}"

@@ -46,7 +46,7 @@ class Model(nn.Module):
         """Give all quantum layers one readout, so that they share its budget and shot noise."""
         first = self.head.layer.set_readout(**options)
         for layer in self.quantum_layers:
-            layer.readout, layer.synthesis = first.readout, first.synthesis
+            layer.readout = first.readout
 
     def fit_to(self, inputs: Tensor, classes: list[Any], counts: Labels, seed: int) -> None:
         """Take the sizes, the binarizer's thresholds and the class weights from training data."""

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.ops import to_sign_tensor
 from qtorch_perceptron.readout import ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
@@ -38,8 +37,7 @@ class QuantumNeurons(nn.Module):
         padding = counters[:, features:]
         padding[:] = np.abs(padding) * np.resize([1, -1], size - features)
         self.counters = nn.Parameter(torch.tensor(counters, dtype=torch.get_default_dtype()))
-        self.synthesis = "compact"
-        self.set_readout(**options)
+        self.readout = make_readout(**options)
 
     @property
     def weight(self) -> Tensor:
@@ -47,12 +45,10 @@ class QuantumNeurons(nn.Module):
         return to_sign_tensor(self.counters, self.counters.dtype)
 
     def set_readout(self, **options: Unpack[ReadoutOptions]) -> Self:
-        """Read out in another way from now on; with no options, exactly."""
-        synthesis = options.get("synthesis", self.synthesis)
-        require_choice("synthesis", synthesis, ("compact", "paper"))
-        options["synthesis"] = synthesis
+        """Read out in another way from now on; with no options, exactly. The synthesis stays."""
+        if options.get("readout") is None and options.get("synthesis") is None:
+            options["synthesis"] = self.readout.synthesis
         self.readout = make_readout(**options)
-        self.synthesis = synthesis
         return self
 
     def _counters_for(self, inputs: Tensor) -> Tensor:

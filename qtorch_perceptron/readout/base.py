@@ -1,14 +1,25 @@
 """The contract that every way of reading neurons out fulfils."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.readout.counts import Counts
+from qtorch_perceptron.signs import walsh_functions
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+    from qtorch_perceptron.circuits import Synthesis
+    from qtorch_perceptron.devices import Budget, Cost
 
 Seed = int | np.random.SeedSequence | None
 
@@ -18,18 +29,33 @@ def make_rng(seed: Seed) -> np.random.Generator:
     return np.random.default_rng(int(torch.randint(2**62, ())) if seed is None else seed)
 
 
+@dataclass(frozen=True)
+class Demand:
+    """Calls that a readout will get: each for ``pairs`` pairs, at ``share`` of its shots."""
+
+    qubits: int
+    pairs: int
+    calls: float = 1
+    share: float = 1.0
+
+
 class Readout(ABC):
-    """Estimates ``(w . x / m)**2`` for every pattern ``x`` and weight vector ``w``."""
+    """Estimates ``(w . x / m)**2`` for every pattern ``x`` and weight vector ``w``.
+
+    A subclass needs ``description`` and ``__call__``.
+    """
+
+    # Only a readout that counts shots has these two.
+    shots: int | None = None
+    rng: np.random.Generator
+    synthesis: "str | Synthesis" = "compact"
+    # Only a readout that runs circuits has one.
+    budget: "Budget | None" = None
 
     @property
     @abstractmethod
     def description(self) -> str:
         """How the readouts come about, for results to quote."""
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether a caller may put the closed form in its place, as a convolution does."""
-        return False
 
     @abstractmethod
     def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
@@ -39,30 +65,22 @@ class Readout(ABC):
         the weights' dtype and device.
         """
 
-    @abstractmethod
+    @property
+    def is_exact(self) -> bool:
+        """Whether a caller may put the closed form in its place, as a convolution does."""
+        return False
+
     def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
-        """Read one pair of ``m`` signs each, without a batch's overhead."""
+        """Read one pair of ``m`` signs each. A subclass may spare it a batch's overhead."""
+        return float(self(torch.tensor(pattern[None]), torch.tensor(weight[None])))
 
-    def prepare(self, qubits: int) -> None:  # noqa: B027
-        """Get ready for neurons of this width, or refuse it."""
+    def outcomes(self, signs: Tensor, *, shots: int | None = None) -> Tensor:
+        """The share of each outcome, for ``(N, m)`` float signs of ``pattern * weight``.
 
-    def reseed(self, seed: Seed) -> None:  # noqa: B027
-        """Restart the shot noise, if there is any."""
+        Outcome ``k`` is the readout against Walsh function ``k``, and the first is the pair's own.
+        """
+        return self(signs, torch.from_numpy(walsh_functions(signs.shape[1])).to(signs))
 
-
-class CountedReadout(Readout):
-    """A readout estimated from a finite number of shots."""
-
-    def __init__(self, shots: int, seed: Seed) -> None:
-        require_positive(shots=shots)
-        self.shots: int = int(shots)
-        self.shots_used: int = 0
-        self.reseed(seed)
-
-    def reseed(self, seed: Seed) -> None:
-        self.rng = make_rng(seed)
-
-    @abstractmethod
     def count(
         self,
         inputs: Tensor,
@@ -75,6 +93,61 @@ class CountedReadout(Readout):
 
         All pairs are wanted by default. The others get zero shots.
         """
+        raise ValueError(f"the readout ({self.description}) has no counts: set shots or a sampler")
+
+    def circuit(self, pattern: ArrayLike, weight: ArrayLike) -> "QuantumCircuit":
+        """The bound circuit of one pair of ``m`` signs each, just as a sampler would get it."""
+        from qtorch_perceptron.circuits import build_circuit  # imports Qiskit
+
+        return build_circuit(pattern, weight, self.synthesis)
+
+    def estimate(self, inputs: Tensor, weights: Tensor) -> "Cost":
+        """What a call would send, with any calibration that is due. Sends nothing."""
+        return self.plan([])
+
+    def plan(self, demands: Sequence[Demand]) -> "Cost":
+        """The same for many calls whose patterns are not known yet."""
+        raise ValueError("without a sampler no circuits are run: there is no cost to estimate")
+
+    def approve(self, demands: Sequence[Demand], what: str) -> None:  # noqa: B027
+        """Refuse all of these calls now, if they would run out of budget part-way."""
+
+    def methods(self) -> dict[str, Any]:
+        """How everything so far was read out and what it cost, as values for JSON."""
+        return {"readout": self.description}
+
+    def prepare(self, qubits: int) -> None:  # noqa: B027
+        """Get ready for neurons of this width, or refuse it."""
+
+    def reseed(self, seed: Seed) -> None:  # noqa: B027
+        """Restart the shot noise, if there is any."""
+
+
+class CountedReadout(Readout):
+    """A readout estimated from a finite number of shots. A subclass needs ``count``."""
+
+    shots: int
+
+    def __init__(self, shots: int = 1024, seed: Seed = None) -> None:
+        require_positive(shots=shots)
+        self.shots = int(shots)
+        self.shots_used: int = 0
+        self.reseed(seed)
+
+    def reseed(self, seed: Seed) -> None:
+        self.rng = make_rng(seed)
 
     def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
-        return torch.from_numpy(self.count(inputs, weights).readouts).to(weights)
+        readouts = torch.from_numpy(self.count(inputs, weights).readouts)
+        return readouts.to(weights.dtype).to(weights.device)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy has shot noise of its own, and shares the rest: sampler, budget and journal."""
+        twin = copy(self)
+        twin.rng = self.rng.spawn(1)[0]
+        return twin
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin

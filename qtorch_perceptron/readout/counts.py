@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,13 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Damping:
-    """A device's response: it reads ``scale * readout + offset`` in place of ``readout``."""
+    """A device's response: it reads ``scale * readout + offset`` in place of ``readout``.
 
-    scale: float = 1.0
-    offset: float = 0.0
+    Where pairs ran on different qubits, each has a scale and an offset of its own.
+    """
+
+    scale: float | NDArray[np.float64] = 1.0
+    offset: float | NDArray[np.float64] = 0.0
 
     def undo(self, measured: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.clip((measured - self.offset) / self.scale, 0.0, 1.0)
@@ -27,9 +31,22 @@ class Counts:
     damping: Damping = Damping()
 
     def __add__(self, other: "Counts") -> "Counts":
-        if other.damping != self.damping:
-            raise ValueError("counts taken under different calibrations do not add up")
-        return Counts(self.hits + other.hits, self.shots + other.shots, self.damping)
+        """Pooled shots are damped by the mean of their dampings, weighted by the shots."""
+        shots, ours, theirs = self.shots + other.shots, self.damping, other.damping
+        if np.any(ours.scale != theirs.scale) or np.any(ours.offset != theirs.offset):
+            share = other.shots / np.maximum(shots, 1)
+            ours = Damping(
+                ours.scale + share * (theirs.scale - ours.scale),
+                ours.offset + share * (theirs.offset - ours.offset),
+            )
+        return Counts(self.hits + other.hits, shots, ours)
+
+    def __getitem__(self, rows: Any) -> "Counts":
+        scale, offset = (
+            part[rows] if isinstance(part, np.ndarray) else part
+            for part in (self.damping.scale, self.damping.offset)
+        )
+        return Counts(self.hits[rows], self.shots[rows], Damping(scale, offset))
 
     @property
     def raw(self) -> NDArray[np.float64]:

@@ -1,12 +1,14 @@
 """Readouts from the closed form, with or without shot noise. No circuit is run."""
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from qtorch_perceptron.ops import amplitudes
 from qtorch_perceptron.readout.base import CountedReadout, Readout
 from qtorch_perceptron.readout.counts import Counts
+from qtorch_perceptron.signs import distributions
 
 
 def _exact_one(pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
@@ -48,12 +50,28 @@ class SimulatedReadout(CountedReadout):
         wanted: NDArray[np.bool_] | None = None,
     ) -> Counts:
         exact = np.square(amplitudes(inputs, weights).numpy(force=True), dtype=np.float64)
-        spent = np.full(exact.shape, shots or self.shots)
-        if wanted is not None:
-            spent *= wanted
-        self.shots_used += int(spent.sum())
-        return Counts(self.rng.binomial(spent, exact), spent)
+        return self._draw(exact, shots, wanted)
+
+    def outcomes(self, signs: Tensor, *, shots: int | None = None) -> Tensor:
+        shares = self._draw_outcomes(distributions(signs.numpy(force=True)), shots)
+        return torch.from_numpy(shares).to(signs)
 
     def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
         self.shots_used += self.shots
         return self.rng.binomial(self.shots, _exact_one(pattern, weight)) / self.shots
+
+    def _draw(
+        self, chances: NDArray[np.float64], shots: int | None, wanted: NDArray[np.bool_] | None
+    ) -> Counts:
+        spent = np.full(chances.shape, shots or self.shots)
+        if wanted is not None:
+            spent *= wanted
+        self.shots_used += int(spent.sum())
+        return Counts(self.rng.binomial(spent, chances), spent)
+
+    def _draw_outcomes(
+        self, chances: NDArray[np.float64], shots: int | None
+    ) -> NDArray[np.float64]:
+        shots = shots or self.shots
+        self.shots_used += len(chances) * shots
+        return self.rng.multinomial(shots, chances) / shots

@@ -1,116 +1,112 @@
 """Readouts measured by a Qiskit sampler."""
 
-import logging
-from contextlib import nullcontext
-from copy import deepcopy
-from numbers import Real
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from copy import copy
+from dataclasses import asdict, replace
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import ArrayLike, NDArray
 from qiskit import QuantumCircuit
-from qiskit.primitives import BasePrimitiveJob, BaseSamplerV2
+from qiskit.primitives import BaseSamplerV2
 from qiskit.transpiler import PassManager
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from qtorch_perceptron.checks import require_positive
-from qtorch_perceptron.circuits.programs import (
-    Program,
-    TemplateProgram,
-    as_pair,
-    check_synthesis,
-    make_program,
-)
+from qtorch_perceptron.circuits.packing import Packing
+from qtorch_perceptron.circuits.synthesis import Synthesis, as_pair, as_synthesis
+from qtorch_perceptron.devices import Budget, Cost, Provider, provider_for
+from qtorch_perceptron.devices.jobs import Account, Job
+from qtorch_perceptron.devices.journal import FolderJournal, Journal, Record
+from qtorch_perceptron.devices.provider import Unsaved
 from qtorch_perceptron.ops import refuse_nan
-from qtorch_perceptron.readout import mitigation
-from qtorch_perceptron.readout.base import CountedReadout, Seed
-from qtorch_perceptron.readout.cost import Cost, estimate_cost
+from qtorch_perceptron.readout.base import CountedReadout, Demand, Seed
 from qtorch_perceptron.readout.counts import Counts, Damping
-from qtorch_perceptron.readout.device import Device
-from qtorch_perceptron.readout.jobs import Job
-from qtorch_perceptron.readout.journal import Journal, Record
-from qtorch_perceptron.readout.workload import Workload, order_pairs
-from qtorch_perceptron.signs import Signs, num_qubits, to_signs
-
-logger = logging.getLogger(__name__)
-
-REMOTE_SHOT_BUDGET = 1_000_000
-SIGNS_PER_JOB = 2**19
-PROGRESS_DELAY = 5.0
-
-
-class ShotBudgetError(RuntimeError):
-    """A call needs more shots than are left. Nothing of it was submitted."""
+from qtorch_perceptron.readout.dispatch import Dispatcher, Measured
+from qtorch_perceptron.readout.format1 import Format1
+from qtorch_perceptron.readout.workload import Workload
+from qtorch_perceptron.signs import to_signs
 
 
 class SamplerReadout(CountedReadout):
     """Runs a circuit for every pattern and neuron, a whole batch in few jobs.
 
     Args:
-        sampler: Any SamplerV2. Circuits are compiled for its device, if it has one.
+        sampler: Any SamplerV2, or a ``Provider``. Circuits are compiled for its device.
         shots: Shots per circuit.
         seed: Repeats the whole sequence of shot noise on a simulator.
-        synthesis: ``"compact"`` or ``"paper"``.
+        synthesis: ``"compact"``, ``"paper"`` or a ``Synthesis``.
         pass_manager: Compiles the circuits in place of the built-in compilation.
         mitigate: Calibrate on the first call, and undo the device's damping.
-        shot_budget: The most shots to submit over all calls. ``None`` means no limit on a
-            simulator and a million on a remote backend.
+        pack: Run many pairs side by side, on the device's healthy patches. It always mitigates.
+        max_patches: The most patches to pack.
+        patch_gap: The idle qubits to leave between two patches.
+        shot_budget: The most shots to submit over all calls. By default there is no limit on a
+            simulator or on IBM, and 10,000 on any other sampler.
+        time_budget: The most seconds of device time over all calls; by default 300 on IBM.
         journal: A folder in which jobs are kept for a rerun.
         max_circuits: The most circuits in one job, where the device's own limit is too high.
     """
 
+    budget: Budget
+
     def __init__(
         self,
-        sampler: BaseSamplerV2,
+        sampler: BaseSamplerV2 | Provider,
         *,
         shots: int = 1024,
         seed: Seed = None,
-        synthesis: str = "compact",
+        synthesis: str | Synthesis = "compact",
         pass_manager: PassManager | None = None,
         mitigate: bool = False,
-        shot_budget: int | None = None,
+        pack: bool = False,
+        max_patches: int | None = None,
+        patch_gap: int = 0,
+        shot_budget: float | None = None,
+        time_budget: float | None = None,
         journal: str | PathLike[str] | None = None,
         max_circuits: int | None = None,
     ) -> None:
         super().__init__(shots, seed)
-        check_synthesis(synthesis)
-        if shot_budget is not None and not (isinstance(shot_budget, Real) and shot_budget >= 0):
-            raise ValueError(f"shot_budget must be zero or more, or None; got {shot_budget!r}")
+        self.synthesis = synthesis = as_synthesis(synthesis)
         if max_circuits is not None:
             require_positive(max_circuits=max_circuits)
-        device = Device(sampler)
-        self._device: Device | None = device
-        self._device_name = device.name
-        self.synthesis = synthesis
-        self.pass_manager = pass_manager
-        self.mitigate = mitigate
-        self.shot_budget = (
-            REMOTE_SHOT_BUDGET if shot_budget is None and device.remote else shot_budget
+        if pack and (pass_manager is not None or not synthesis.packs):
+            raise ValueError(
+                "pack=True places compact circuits itself: drop it, or use synthesis='compact' "
+                "and no pass_manager"
+            )
+        provider = provider_for(sampler)
+        self.budget = Budget.of(provider, shot_budget, time_budget)
+        kept = Journal() if journal is None else FolderJournal(journal)
+        account, packing = (
+            Account(provider, self.budget, kept),
+            Packing.of(pack, max_patches, patch_gap),
         )
-        self.journal = None if journal is None else Journal(journal)
-        self.max_circuits = max_circuits
+        self._dispatcher = Dispatcher(
+            account, synthesis, pass_manager, packing, mitigate or pack, max_circuits
+        )
+        self._format1 = Format1(account, synthesis, max_circuits)
         self.last_counts: Counts | None = None
-        self._programs: dict[int, Program] = {}
-        self._dampings: dict[int, Damping] = {}
 
     @property
-    def device(self) -> Device:
-        if self._device is None:
-            raise RuntimeError(
-                f"the sampler for {self._device_name} was not saved with this layer; "
-                "call set_readout(sampler=...) to attach one, or set_readout() for exact readouts"
-            )
-        return self._device
+    def provider(self) -> Provider:
+        return self._dispatcher.account.provider
 
     @property
     def description(self) -> str:
-        mitigated = ", mitigated" if self.mitigate else ""
-        return f"{self.synthesis} circuits on {self._device_name}, {self.shots:,} shots{mitigated}"
+        dispatcher = self._dispatcher
+        how = ", packed" * bool(dispatcher.packing) + ", mitigated" * dispatcher.mitigate
+        name = dispatcher.synthesis.name
+        return f"{name} circuits on {self.provider.name}, {self.shots:,} shots{how}"
 
     def prepare(self, qubits: int) -> None:
-        self._program(2**qubits)
+        self._dispatcher.site(qubits)
 
     def reseed(self, seed: Seed) -> None:
         super().reseed(seed)
@@ -118,14 +114,18 @@ class SamplerReadout(CountedReadout):
         self._stream = None if seed is None else self.rng.bytes(16).hex()
 
     def circuit(self, pattern: ArrayLike, weight: ArrayLike) -> QuantumCircuit:
-        """The bound circuit of one pair of ``m`` signs each, just as the sampler would get it."""
         pair = as_pair(pattern, weight)
-        return self._program(len(pair[0])).circuit(*pair)
+        return self._dispatcher.site(len(pair[0]).bit_length() - 1).program.circuit(*pair)
 
     def estimate(self, inputs: Tensor, weights: Tensor) -> Cost:
-        """What reading all pairs would cost, with any calibration that is due. Sends nothing."""
-        work = self._plan(*_as_signs(inputs, weights), self.shots, None)
-        return self._cost(self._with_calibration(work))
+        work = self._workload(inputs, weights)
+        return self._dispatcher.plan([Demand(work.qubits, len(work))], self.shots, work)
+
+    def plan(self, demands: Sequence[Demand]) -> Cost:
+        return self._dispatcher.plan(demands, self.shots)
+
+    def approve(self, demands: Sequence[Demand], what: str) -> None:
+        self._dispatcher.approve(demands, self.shots, what)
 
     def count(
         self,
@@ -135,134 +135,94 @@ class SamplerReadout(CountedReadout):
         shots: int | None = None,
         wanted: NDArray[np.bool_] | None = None,
     ) -> Counts:
+        work = self._workload(inputs, weights, shots, wanted)
+        with ExitStack() as calls:
+            earlier = self._format1.counts(work, self._stream, self._dispatcher.mitigate, calls)
+            if earlier is not None:
+                work = work.take(earlier.shots[work.rows, work.columns] == 0)
+            counts = _as_counts(self._run(work))
+        if earlier is not None:
+            counts = earlier + counts if len(work) else earlier
+        self.last_counts = counts
+        return counts
+
+    def outcomes(self, signs: Tensor, *, shots: int | None = None) -> Tensor:
+        if not self._dispatcher.synthesis.has_outcomes:
+            raise ValueError(
+                f"synthesis={self._dispatcher.synthesis.name!r} measures one outcome of a circuit, "
+                "and this model reads them all: use synthesis='compact'"
+            )
+        work = self._workload(signs, torch.ones(1, signs.shape[1]), shots)
+        measured = self._run(replace(work, outcomes=signs.shape[1]))
+        shares = measured.counts / measured.counts.sum(1, keepdims=True)
+        if measured.calibration is not None:
+            shares = measured.calibration.restore(shares, measured.slots)
+        in_order = shares[np.argsort(measured.work.rows)]
+        return torch.from_numpy(in_order).to(signs.dtype).to(signs.device)
+
+    def methods(self) -> dict[str, Any]:
+        account = self._dispatcher.account
+        circuits = [
+            {
+                "qubits": qubits,
+                "patches": site.qubits_used,
+                "calibration": site.calibration and site.calibration.to_json(),
+            }
+            for qubits, site in self._dispatcher.sites.items()
+        ]
+        spent = {k: v for k, v in asdict(account.spent).items() if k != "two_qubit_gates"}
+        return super().methods() | {
+            "device": self.provider.name,
+            "simulated": self.provider.simulated,
+            "spent": spent,
+            "jobs": list(account.jobs),
+            "circuits": circuits,
+        }
+
+    def save_methods(self, path: str | PathLike[str]) -> None:
+        """Write ``methods()`` to a new file, whose calibration ``noise=path`` can take."""
+        with Path(path).open("x", encoding="utf-8") as file:
+            json.dump(self.methods(), file)
+
+    def _workload(
+        self,
+        inputs: Tensor,
+        weights: Tensor,
+        shots: int | None = None,
+        wanted: NDArray[np.bool_] | None = None,
+    ) -> Workload:
         shots = self.shots if shots is None else shots
         require_positive(shots=shots)
-        return self._count(self._plan(*_as_signs(inputs, weights), int(shots), wanted))
+        refuse_nan(inputs)
+        signs = (to_signs((part > 0).cpu().numpy(), weights.shape[1]) for part in (inputs, weights))
+        return Workload.of(next(signs), next(signs), int(shots), wanted)
 
-    def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
-        patterns, weights = (signs[None] for signs in as_pair(pattern, weight))
-        return float(self._count(self._plan(patterns, weights, self.shots, None)).readouts[0, 0])
+    def _run(self, work: Workload) -> Measured:
+        return self._dispatcher.run(work, self._stream, self._send)
 
-    def _program(self, size: int) -> Program:
-        if size not in self._programs:
-            self._programs[size] = make_program(
-                num_qubits(size),
-                self.synthesis,
-                target=self.device.target,
-                pass_manager=self.pass_manager,
-                takes_diagonals=self.device.takes_diagonals,
-            )
-        return self._programs[size]
+    def _send(self, job: Job) -> Record:
+        def note(cost: Cost) -> None:
+            self.shots_used += cost.shots
 
-    def _plan(
-        self, patterns: Signs, weights: Signs, shots: int, wanted: NDArray[np.bool_] | None
-    ) -> Workload:
-        size = weights.shape[1]
-        one_pub = isinstance(self._program(size), TemplateProgram)
-        job_size = min(self.device.job_size(shots, one_pub), SIGNS_PER_JOB // size)
-        job_size = min(job_size, self.max_circuits or job_size)
-        mask = np.broadcast_to(True if wanted is None else wanted, (len(patterns), len(weights)))
-        return Workload(patterns, weights, *order_pairs(patterns, weights, mask), shots, job_size)
-
-    def _with_calibration(self, work: Workload) -> dict[str, Workload]:
-        size = work.weights.shape[1]
-        if not self.mitigate or size in self._dampings or not len(work):
-            return {"readout": work}
-        shots = max(self.shots, mitigation.MIN_SHOTS)
-        pairs = np.eye(mitigation.CIRCUITS, dtype=bool)
-        calibration = self._plan(*mitigation.calibration_pairs(size), shots, pairs)
-        return {"calibration": calibration, "readout": work}
-
-    def _cost(self, stages: dict[str, Workload]) -> Cost:
-        program = self._program(stages["readout"].weights.shape[1])
-        return estimate_cost(list(stages.values()), program, self.device)
-
-    def _count(self, work: Workload) -> Counts:
-        size = work.weights.shape[1]
-        stages = self._with_calibration(work)
-        context = repr((self._device_name, self.synthesis, self._stream))
-        with self.journal.call(work.digest(context)) if self.journal else nullcontext() as prefix:
-            jobs = {name: self._jobs(stage, f"{prefix}-{name}") for name, stage in stages.items()}
-            self._approve(stages, jobs)
-            if calibration := stages.get("calibration"):
-                measured = self._run(calibration, jobs["calibration"]).raw.diagonal()
-                self._dampings[size] = mitigation.fit_damping(
-                    calibration.patterns, calibration.weights, measured
-                )
-            raw = self._run(work, jobs["readout"])
-        self.last_counts = Counts(raw.hits, raw.shots, self._dampings.get(size, Damping()))
-        return self.last_counts
-
-    def _jobs(self, work: Workload, name: str) -> list[Job]:
-        program = self._program(work.weights.shape[1])
-        journal = self.journal
-        return [
-            Job(self.device, program, part, journal.entry(f"{name}-{i}") if journal else None)
-            for i, part in enumerate(work.jobs())
-        ]
-
-    def _approve(self, stages: dict[str, Workload], jobs: dict[str, list[Job]]) -> None:
-        """Say what a call is about to spend, and refuse all of it if that is over budget."""
-        needed = reused = 0
-        for name, stage in stages.items():
-            needed += stage.shots * sum(job.circuits for job in jobs[name] if not job.is_paid)
-            reused += sum(job.is_paid for job in jobs[name])
-        if self.device.remote and needed:
-            logger.warning("%s: %s", self._device_name, self._cost(stages))
-        if reused:
-            logger.warning("jobs taken from the journal, not run again: %d", reused)
-        if self.shot_budget is not None and needed > self.shot_budget - self.shots_used:
-            raise ShotBudgetError(
-                f"this call needs {needed:,} shots, but shot_budget={self.shot_budget:,} has "
-                f"{self.shot_budget - self.shots_used:,} left; nothing was submitted. "
-                "Raise shot_budget, or use fewer shots or samples"
-            )
-
-    def _run(self, work: Workload, jobs: list[Job]) -> Counts:
-        hits, shots = np.zeros((2, len(work.patterns), len(work.weights)), dtype=np.int64)
-        with tqdm(
-            desc=self._device_name,
-            total=len(work),
-            unit="circuit",
-            delay=PROGRESS_DELAY,
-            leave=False,
-            disable=len(jobs) < 2,
-        ) as progress:
-            for job in jobs:
-                # Drawn for a journalled job too, so that the later jobs keep their seeds.
-                seed = int(self.rng.integers(2**62))
-                record = job.resume() if job.is_paid else self._run_anew(job, work, seed)
-                pairs = work.rows[job.part], work.columns[job.part]
-                hits[pairs], shots[pairs] = record.hits, record.shots
-                progress.update(job.circuits)
-        return Counts(hits, shots)
-
-    def _run_anew(self, job: Job, work: Workload, seed: int) -> Record:
-        pubs = job.program.pubs(*work.signs(job.part))
-
-        def submit() -> BasePrimitiveJob:
-            handle = self.device.sampler.run(pubs, shots=work.shots)
-            self.shots_used += job.circuits * work.shots
-            return handle
-
-        with self.device.set_up(seed, job.circuits, num_qubits(work.weights.shape[1])):
-            return job.run(submit)
+        # A seed is drawn for a journalled job too, so that the later jobs keep theirs.
+        return self._dispatcher.account.run(job, int(self.rng.integers(2**62)), note)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {**self.__dict__, "_programs": {}}
         # Qiskit's preset pass managers do not pickle, and without one the circuits would change.
-        if self._device is None or not self._device.safe_to_pickle or self.pass_manager is not None:
-            state.update(_device=None, pass_manager=None)
-        return state
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> "SamplerReadout":
-        """A copy shares the sampler, which may be a live connection, and the journal."""
-        copy = object.__new__(type(self))
-        copy.__dict__.update(self.__dict__, rng=deepcopy(self.rng), _dampings=dict(self._dampings))
-        return copy
+        if self._dispatcher.pass_manager is None:
+            return vars(self)
+        dispatcher, account = copy(self._dispatcher), copy(self._dispatcher.account)
+        account.provider = Unsaved(self.provider.name)
+        dispatcher.account, dispatcher.pass_manager = account, None
+        return vars(self) | {"_dispatcher": dispatcher}
 
 
-def _as_signs(inputs: Tensor, weights: Tensor) -> tuple[Signs, Signs]:
-    refuse_nan(inputs)
-    size = weights.shape[1]
-    return to_signs((inputs > 0).cpu().numpy(), size), to_signs((weights > 0).cpu().numpy(), size)
+def _as_counts(measured: Measured) -> Counts:
+    pairs = measured.work.rows, measured.work.columns
+    hits, shots, slots = np.zeros((3, *measured.work.shape), dtype=np.int64)
+    hits[pairs], shots[pairs] = measured.counts[:, 0], measured.counts.sum(1)
+    if measured.calibration is None:
+        return Counts(hits, shots, Damping())
+    slots[:] = measured.slots[0]
+    slots[pairs] = measured.slots
+    return Counts(hits, shots, measured.calibration.damping(slots))

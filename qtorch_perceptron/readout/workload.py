@@ -1,54 +1,68 @@
-"""The pairs that one call reads out, in order and cut into jobs."""
+"""Which pairs a call wants, apart from which circuits carry them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 
 import numpy as np
 from numpy.typing import NDArray
 
-from qtorch_perceptron.signs import Signs
+from qtorch_perceptron.signs import Signs, num_qubits
 
 
 @dataclass(frozen=True)
 class Workload:
-    """Circuit ``i`` reads ``patterns[rows[i]]`` against ``weights[columns[i]]``."""
+    """Pair ``i`` is ``patterns[rows[i]]`` and ``weights[columns[i]]``.
+
+    ``outcomes`` is how many outcomes are told apart: two for fired or not, or all ``m``.
+    """
 
     patterns: Signs
     weights: Signs
     rows: NDArray[np.intp]
     columns: NDArray[np.intp]
     shots: int
-    job_size: int
+    outcomes: int = 2
+
+    @classmethod
+    def of(
+        cls, patterns: Signs, weights: Signs, shots: int, wanted: NDArray[np.bool_] | None = None
+    ) -> "Workload":
+        mask = np.broadcast_to(True if wanted is None else wanted, (len(patterns), len(weights)))
+        rows, columns = np.nonzero(mask)
+        return cls(patterns, weights, rows, columns, shots)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def jobs(self) -> list[slice]:
-        starts = range(0, len(self), self.job_size)
-        return [slice(start, min(start + self.job_size, len(self))) for start in starts]
+    @property
+    def qubits(self) -> int:
+        return num_qubits(self.weights.shape[1])
 
-    def signs(self, part: slice) -> tuple[Signs, Signs]:
-        return self.patterns[self.rows[part]], self.weights[self.columns[part]]
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.patterns), len(self.weights)
 
-    def digest(self, context: str) -> str:
-        """A name that only an equal workload has, in the same context."""
+    def take(self, pairs: NDArray[np.intp] | NDArray[np.bool_]) -> "Workload":
+        return replace(self, rows=self.rows[pairs], columns=self.columns[pairs])
+
+    def signs(self, pairs: slice | NDArray[np.intp]) -> tuple[Signs, Signs]:
+        return self.patterns[self.rows[pairs]], self.weights[self.columns[pairs]]
+
+    def repeats_together(self) -> "Workload":
+        """In order, except that a repeat follows the pair that it equals."""
+        if len(self) < 2:
+            return self
+        keys = _first_equal(self.weights)[self.columns], _first_equal(self.patterns)[self.rows]
+        return self.take(np.lexsort(keys))
+
+    def digest(self, context: str, detail: int) -> str:
+        """A name that only an equal workload has, in the same context. Journals depend on it."""
         arrays = (self.patterns, self.weights, self.rows, self.columns)
         content = sha256(repr((context, self.shots, [part.shape for part in arrays])).encode())
-        content.update(str(min(self.job_size, len(self))).encode())
+        content.update(str(detail).encode())
         for array in arrays:
             content.update(array.tobytes())
         return content.hexdigest()[:32]
-
-
-def order_pairs(
-    patterns: Signs, weights: Signs, wanted: NDArray[np.bool_]
-) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The wanted rows and columns in order, except that a repeat follows the pair it equals."""
-    rows, columns = np.nonzero(wanted)
-    if len(rows) < 2:
-        return rows, columns
-    order = np.lexsort((_first_equal(weights)[columns], _first_equal(patterns)[rows]))
-    return rows[order], columns[order]
 
 
 def _first_equal(signs: Signs) -> NDArray[np.intp]:

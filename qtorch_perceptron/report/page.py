@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from qtorch_perceptron.circuits.synthesis import as_synthesis
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn import ThresholdHead
-from qtorch_perceptron.readout.sampler import SamplerReadout
 from qtorch_perceptron.report import circuit, pictures, quality, readouts
 from qtorch_perceptron.report.baselines import fit_baselines
 from qtorch_perceptron.report.run import exact_patterns, stored_test, worst_mistakes
@@ -61,7 +61,7 @@ def write_report(
         has_thresholds=isinstance(module.model.head, ThresholdHead),
         costs=circuit.circuit_costs(module, data),
         compiled_gates=_compiled_gates(module, data),
-        is_outline=layer.num_qubits > circuit.MAX_QUBITS_DRAWN[layer.synthesis],
+        synthesis=as_synthesis(layer.readout.synthesis),
         most_classes=pictures.MAX_CLASSES,
         most_neurons=readouts.MAX_NEURONS,
         most_curves=quality.MAX_CURVES,
@@ -74,8 +74,7 @@ def write_report(
 
 def _compiled_gates(module: QuantumPerceptronModule, data: InMemoryDataModule) -> int | None:
     """Two-qubit gates in the first circuit as compiled for the sampler's device, if it has one."""
-    readout = module.layer.readout
-    if not isinstance(readout, SamplerReadout) or readout.device.target is None:
+    if not any(entry["patches"] for entry in module.layer.readout.methods().get("circuits", ())):
         return None
     return module.layer.estimate(exact_patterns(module, data.test_set.inputs[:1])).two_qubit_gates
 

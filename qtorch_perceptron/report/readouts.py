@@ -40,7 +40,7 @@ def plot_readouts(module: QuantumPerceptronModule) -> Figure:
         _draw_histograms(chart, groups, threshold)
         if total == 1:
             chart.set(title="All test samples", xlabel="Readout", ylabel="Share of the class")
-            shots = getattr(head.layer.readout, "shots", DEFAULT_SHOTS)
+            shots = head.layer.readout.shots or DEFAULT_SHOTS
             _draw_shot_noise(charts[1], groups, threshold, shots)
         else:
             chart.set_title(f"Neuron {neuron} of {total}", size=9)

@@ -98,7 +98,10 @@ def test_wide_gates_are_broken_down_and_barriers_not_counted():
         (([1, 1, 1], [1, 1, 1]), "power of two"),
         (([1, 1], [1, 1, 1, 1]), r"\(2,\) and \(4,\)"),
         (([1, np.nan], [1, 1]), "NaN"),
-        (([1, 1], [1, 1], "short"), "synthesis must be 'compact' or 'paper', got 'short'"),
+        (
+            ([1, 1], [1, 1], "short"),
+            "synthesis must be 'compact', 'paper' or a Synthesis, got 'short'",
+        ),
         ((np.ones(2**13), np.ones(2**13)), "limit is 12 qubits"),
     ],
 )

@@ -1,13 +1,14 @@
 import numpy as np
 import pytest
 from qiskit import qasm3, qpy
+from qiskit.primitives import BackendSamplerV2
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import Statevector
 from qiskit.transpiler import CouplingMap
 
 from qtorch_perceptron.circuits import build_circuit, save_circuit
 from qtorch_perceptron.circuits.compact import diagonal_circuit
-from qtorch_perceptron.circuits.programs import make_program
+from qtorch_perceptron.readout import SamplerReadout
 
 X = np.int8([1] * 15 + [-1])
 W = np.int8([1, -1, -1] + [1] * 13)
@@ -19,7 +20,7 @@ def circuit(request):
         return diagonal_circuit(X, W)
     if request.param == "compiled":
         device = GenericBackendV2(8, coupling_map=CouplingMap.from_line(8), seed=1)
-        return make_program(4, "compact", target=device.target).circuit(X, W)
+        return SamplerReadout(BackendSamplerV2(backend=device), synthesis="compact").circuit(X, W)
     return build_circuit(X, W, request.param)
 
 

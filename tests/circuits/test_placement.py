@@ -10,9 +10,11 @@ from qiskit.quantum_info import Statevector
 from qiskit.transpiler import CouplingMap, InstructionProperties
 from qiskit_ibm_runtime import fake_provider
 
-from qtorch_perceptron.circuits import placement, two_qubit_gates
+from qtorch_perceptron.circuits import placement, programs, two_qubit_gates
+from qtorch_perceptron.circuits.chip import Chip
+from qtorch_perceptron.circuits.compiling import Compiler
 from qtorch_perceptron.circuits.parity import search_network
-from qtorch_perceptron.circuits.programs import make_program
+from qtorch_perceptron.circuits.synthesis import as_synthesis
 
 pytestmark = pytest.mark.filterwarnings("ignore:Properties of fake_nighthawk")
 
@@ -24,6 +26,11 @@ def target_of(name):
 
 def generic(coupling):
     return GenericBackendV2(coupling.size(), coupling_map=coupling, seed=0).target
+
+
+def make_program(qubits, name, target):
+    synthesis, compiler = as_synthesis(name), Compiler(target)
+    return synthesis.program(qubits, compiler, synthesis.place(qubits, compiler))
 
 
 def checked_circuit(qubits, target):
@@ -79,7 +86,7 @@ def test_bad_couplings_are_avoided(error):
     target = generic(CouplingMap.from_line(6))
     for pair in [(0, 1), (1, 0), (4, 5), (5, 4)]:
         target.update_instruction_properties("cx", pair, InstructionProperties(error=error))
-    assert sorted(placement.place(4, target)[0]) == [1, 2, 3, 4]
+    assert sorted(placement.best_patch(Chip(target), 4).qubits) == [1, 2, 3, 4]
 
 
 def test_a_search_that_cannot_finish_gives_up():
@@ -88,7 +95,7 @@ def test_a_search_that_cannot_finish_gives_up():
 
 def test_routing_takes_over_from_a_failed_search(monkeypatch):
     monkeypatch.setattr(placement, "search_network", lambda *args, **kwargs: None)
-    monkeypatch.setattr(placement, "network_for", placement.network_for.__wrapped__)
+    monkeypatch.setattr(programs, "network_for", placement.network_for.__wrapped__)
     assert two_qubit_gates(checked_circuit(4, generic(CouplingMap.from_line(4)))) > 11
 
 
@@ -96,7 +103,7 @@ def test_routing_takes_over_from_a_failed_search(monkeypatch):
     ("qubits", "synthesis", "message"),
     [
         (4, "compact", "needs 4 connected qubits"),
-        (3, "paper", "needs 4 qubits but the device has 3"),
+        (3, "paper", "needs 4 connected qubits"),
         (9, "paper", "limit is 8 qubits"),
     ],
 )

@@ -114,8 +114,9 @@ def test_copies_read_out_the_same_way(kind):
     file = io.BytesIO()
     torch.save(layer, file)
     file.seek(0)
-    copies = copy.deepcopy(layer), torch.load(file, weights_only=False)
-    expected = layer(X)
-    for other in copies:
-        assert other.readout.description == layer.readout.description
-        assert torch.equal(other(X), expected)
+    twin, loaded = copy.deepcopy(layer), torch.load(file, weights_only=False)
+    assert twin.readout.description == loaded.readout.description == layer.readout.description
+    expected = layer(X[[1] * 5])
+    assert torch.equal(loaded(X[[1] * 5]), expected)
+    # A copy has shot noise of its own.
+    assert torch.equal(twin(X[[1] * 5]), expected) == (kind == "exact")

@@ -17,5 +17,5 @@ def test_counts_add_up_and_undo_the_damping():
     first, second = (Counts(np.array([hits]), np.array([100]), damping) for hits in (30, 40))
     total = first + second
     assert (total.raw[0], total.readouts[0]) == pytest.approx((0.35, 0.5))
-    with pytest.raises(ValueError, match="different calibrations"):
-        first + Counts(first.hits, first.shots)
+    other = Counts(np.array([150]), np.array([300]), Damping(scale=1.0))
+    assert (total + other).readouts[0] == pytest.approx(0.5)

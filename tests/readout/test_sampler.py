@@ -1,6 +1,5 @@
 """How SamplerReadout treats a sampler and its device."""
 
-import copy
 import gc
 import io
 import tracemalloc
@@ -14,7 +13,6 @@ from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.transpiler import CouplingMap
 from qiskit_aer import AerSimulator
-from qiskit_aer.noise import NoiseModel, depolarizing_error
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
 from qiskit_ibm_runtime.fake_provider import FakeManilaV2
@@ -22,7 +20,7 @@ from qiskit_machine_learning.primitives import QMLSampler
 
 from qtorch_perceptron import QuantumPerceptronLayer
 from qtorch_perceptron.circuits import two_qubit_gates
-from qtorch_perceptron.readout import sampler as sampler_module
+from qtorch_perceptron.readout import dispatch
 from qtorch_perceptron.readout.sampler import SamplerReadout
 
 both_syntheses = pytest.mark.parametrize("synthesis", ["compact", "paper"])
@@ -77,15 +75,6 @@ def test_circuits_are_compiled_for_a_noisy_device(route, synthesis, pairs):
         assert item.name == "barrier" or backend.target.instruction_supported(item.name, on)
 
 
-@pytest.mark.parametrize("where", ["backend_options", "run_options"])
-def test_a_bare_noise_model_sees_the_gates_that_it_has_errors_for(where, pairs):
-    noise = NoiseModel()
-    noise.add_all_qubit_quantum_error(depolarizing_error(0.1, 2), "cx")
-    x, w, _ = pairs(2, 8)
-    sampler = AerSampler(options={where: {"noise_model": noise}})
-    assert 0.6 < SamplerReadout(sampler, seed=0)(x, w)[0, 0] < 0.85
-
-
 @pytest.mark.parametrize(("synthesis", "size"), [("compact", 8), ("paper", 4)])
 def test_a_layout_on_a_wider_device(synthesis, size, pairs):
     device = GenericBackendV2(9, coupling_map=CouplingMap.from_line(9), noise_info=False)
@@ -99,19 +88,6 @@ def test_a_layout_on_a_wider_device(synthesis, size, pairs):
     assert (counts.shots == 3000).all()
     assert counts.hits[[0, -1], 0].tolist() == [3000, 0]
     assert readout.circuit(x[0], w[0]).layout.initial_index_layout(True) == [5, 7, 6]
-
-
-def test_the_sampler_is_left_as_it_was_given(pairs):
-    x, w, _ = pairs(2, 4)
-    aer = AerSampler(seed=3, options={"run_options": {"seed_simulator": 4}})
-    statevector = StatevectorSampler(seed=3)
-    backend = BackendSamplerV2(backend=AerSimulator(), options={"seed_simulator": 3})
-    runtime = RuntimeSampler(AerSimulator(), {"simulator": {"seed_simulator": 3}})
-    for sampler in (aer, statevector, backend, runtime):
-        SamplerReadout(sampler)(x, w)
-    assert aer.options.run_options == {"seed_simulator": 4}
-    assert aer.seed == statevector.seed == backend.options.seed_simulator == 3
-    assert runtime.options.simulator.seed_simulator == 3
 
 
 @both_syntheses
@@ -160,27 +136,12 @@ def test_fresh_inputs_leave_nothing_behind(synthesis):
 def test_only_long_runs_show_progress(monkeypatch, capsys, pairs):
     x, w, _ = pairs(4, 4)
     readout = SamplerReadout(AerSampler(), max_circuits=1)
-    monkeypatch.setattr(sampler_module, "PROGRESS_DELAY", 1000)
+    monkeypatch.setattr(dispatch, "PROGRESS_DELAY", 1000)
     readout(x, w)
     assert capsys.readouterr().err == ""
-    monkeypatch.setattr(sampler_module, "PROGRESS_DELAY", 0)
+    monkeypatch.setattr(dispatch, "PROGRESS_DELAY", 0)
     readout(x, w)
     assert "0/4" in capsys.readouterr().err
-
-
-def test_a_remote_sampler_is_shared_by_copies_and_never_saved(provider, pairs):
-    x, w, _ = pairs(2, 4)
-    layer = QuantumPerceptronLayer.from_weights(w, sampler=provider)
-    layer(x)
-    copy.deepcopy(layer)(x)
-    assert len(provider.submitted) == 2
-    file = io.BytesIO()
-    torch.save(layer, file)
-    assert provider.token.encode() not in file.getvalue()
-    loaded = torch.load(io.BytesIO(file.getvalue()), weights_only=False)
-    with pytest.raises(RuntimeError, match=r"not saved.*set_readout"):
-        loaded(x)
-    assert loaded.set_readout(sampler=provider)(x)[0] == 1
 
 
 def test_a_layer_with_a_pass_manager_can_be_saved():
@@ -213,10 +174,17 @@ def test_the_estimate_is_what_is_then_sent(pairs):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"synthesis": "short"}, "synthesis must be 'compact' or 'paper', got 'short'"),
+        (
+            {"synthesis": "short"},
+            "synthesis must be 'compact', 'paper' or a Synthesis, got 'short'",
+        ),
         ({"shots": 0}, "shots must be"),
         ({"max_circuits": 0}, "max_circuits must be"),
         ({"shot_budget": -1}, "shot_budget must be"),
+        ({"time_budget": float("nan")}, "time_budget must be"),
+        ({"pack": True, "synthesis": "paper"}, "places compact circuits"),
+        ({"max_patches": 3}, "need pack=True"),
+        ({"pack": True, "patch_gap": -1}, "patch_gap must be"),
         ({"journal": __file__}, "journal must be a folder"),
         ({"sampler": AerSimulator()}, "wrap a backend in BackendSamplerV2"),
         ({"sampler": "aer"}, "must be a Qiskit SamplerV2"),

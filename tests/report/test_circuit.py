@@ -1,7 +1,7 @@
 import pytest
 
-from qtorch_perceptron.circuits import build_circuit, two_qubit_gates
-from qtorch_perceptron.report import circuit, circuit_costs, plot_circuit
+from qtorch_perceptron.circuits import Compact, Paper, build_circuit, two_qubit_gates
+from qtorch_perceptron.report import circuit_costs, plot_circuit
 from qtorch_perceptron.signs import to_signs
 
 
@@ -27,7 +27,8 @@ def test_a_short_circuit_is_drawn_gate_by_gate(runs):
 
 def test_a_wide_circuit_is_never_built(runs, monkeypatch):
     module, data = runs("wide")
-    monkeypatch.delattr(circuit, "build_circuit")
+    for synthesis in (Compact, Paper):
+        monkeypatch.setattr(synthesis, "circuit", None)
     compact, paper = circuit_costs(module, data)
     assert (compact.qubits, compact.two_qubit_gates, paper.two_qubit_gates) == (12, 4083, None)
     labels = [text.get_text() for text in plot_circuit(module, data).axes[0].texts]

@@ -1,0 +1,186 @@
+"""Syntheses: the ways to turn a pattern and a weight vector into a circuit."""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit.circuit import Gate
+
+from qtorch_perceptron.circuits.chip import Chip
+from qtorch_perceptron.circuits.compact import diagonal_circuit
+from qtorch_perceptron.circuits.compiling import Compiler, two_qubit_gates
+from qtorch_perceptron.circuits.packing import Packing
+from qtorch_perceptron.circuits.paper import hyperedges, paper_circuit
+from qtorch_perceptron.circuits.placement import Placement, best_patch
+from qtorch_perceptron.circuits.programs import PerPairProgram, Program, TemplateProgram
+from qtorch_perceptron.signs import Signs, num_qubits, to_signs
+
+# Gate counts double with each qubit. Past these widths one circuit takes many seconds to build.
+MAX_QUBITS = 12
+MAX_QUBITS_AS_DIAGONAL = 16
+MAX_QUBITS_COMPILED_PER_PAIR = 8
+
+
+class Synthesis(ABC):
+    """Builds a neuron's circuit, decodes its shots and counts its gates.
+
+    A subclass needs a ``name`` and ``circuit``. It gets placed and compiled pair by pair.
+    """
+
+    name: str
+    ancillas = 0
+    fires_when = "all qubits read 0"
+    # Whether outcome k is the readout of the weights times Walsh function k.
+    has_outcomes = False
+    packs = False
+    max_qubits_drawn = 4
+
+    @abstractmethod
+    def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
+        """The circuit of one pair, for no particular device. It measures into ``meas``."""
+
+    def decode(self, measured: NDArray[np.integer]) -> NDArray[np.integer]:
+        """The outcome of each shot's ``meas``: zero where the neuron fired."""
+        return measured
+
+    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int | None]:
+        """All gates, and two-qubit gates once broken down, where any two qubits can interact."""
+        circuit = self.circuit(pattern, weight)
+        gates = circuit.size(lambda item: item.name not in ("measure", "barrier"))
+        is_small = num_qubits(len(pattern)) <= MAX_QUBITS_COMPILED_PER_PAIR
+        return gates, two_qubit_gates(circuit) if is_small else None
+
+    def outline(self, qubits: int) -> QuantumCircuit:
+        """The circuit with a box for each long run of gates."""
+        circuit = QuantumCircuit(qubits + self.ancillas)
+        circuit.append(Gate(self.name, circuit.num_qubits, [], label=self.name), circuit.qubits)
+        return circuit
+
+    def max_qubits(self, compiler: Compiler) -> int:
+        compiles = compiler.target is not None or compiler.pass_manager is not None
+        return MAX_QUBITS_COMPILED_PER_PAIR if compiles else MAX_QUBITS
+
+    def check_width(self, qubits: int, compiler: Compiler) -> None:
+        if qubits > (limit := self.max_qubits(compiler)):
+            raise ValueError(
+                f"{qubits} qubits are too many for synthesis={self.name!r} on this sampler: the "
+                f"limit is {limit} qubits ({2**limit:,} features). "
+                "Use fewer features, or no sampler"
+            )
+
+    def place(self, qubits: int, compiler: Compiler, packing: Packing | None = None) -> Placement:
+        """The patches for neurons of this width; none if there is no chip to choose them on."""
+        self.check_width(qubits, compiler)
+        if not compiler.places:
+            return ()
+        chip, width = Chip(compiler.target), qubits + self.ancillas
+        return (best_patch(chip, width),) if packing is None else packing.place(chip, width)
+
+    def program(self, qubits: int, compiler: Compiler, placement: Placement) -> Program:
+        passes = compiler.passes(placement)
+        return PerPairProgram(qubits, placement, self.circuit, self.decode, passes)
+
+
+class Compact(Synthesis):
+    """Hadamards around one diagonal of ``pattern * weight``."""
+
+    name = "compact"
+    has_outcomes = packs = True
+
+    def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
+        return TemplateProgram(num_qubits(len(pattern)), (), None).circuit(pattern, weight)
+
+    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int | None]:
+        qubits, parities = num_qubits(len(pattern)), len(pattern) - 1
+        # H twice on each qubit, an RZ for each parity, and a CX for each that no wire starts with.
+        return 2 * qubits + parities + (parities - qubits), parities - qubits
+
+    def outline(self, qubits: int) -> QuantumCircuit:
+        circuit = _boxes_between_hadamards(qubits, "signs of x·w")
+        circuit.measure_all()
+        return circuit
+
+    def max_qubits(self, compiler: Compiler) -> int:
+        return MAX_QUBITS_AS_DIAGONAL if _as_diagonal(compiler) else MAX_QUBITS
+
+    def program(self, qubits: int, compiler: Compiler, placement: Placement) -> Program:
+        if _as_diagonal(compiler):
+            return PerPairProgram(qubits, placement, diagonal_circuit, self.decode, None)
+        return TemplateProgram(qubits, placement, compiler.passes(placement))
+
+
+class Paper(Synthesis):
+    """One hypergraph state for the pattern, one for the weights, and an ancilla."""
+
+    name = "paper"
+    ancillas = 1
+    fires_when = "the ancilla reads 1"
+    max_qubits_drawn = 6
+
+    def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
+        return paper_circuit(pattern, weight)
+
+    def decode(self, measured: NDArray[np.integer]) -> NDArray[np.integer]:
+        return 1 - measured
+
+    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int | None]:
+        if (qubits := num_qubits(len(pattern))) <= MAX_QUBITS_COMPILED_PER_PAIR:
+            return super().gates(pattern, weight)
+        # H twice and X once on each qubit, a gate for each hyperedge, and the ancilla's flip.
+        return 3 * qubits + len(hyperedges(pattern)) + len(hyperedges(weight)) + 1, None
+
+    def outline(self, qubits: int) -> QuantumCircuit:
+        circuit = _boxes_between_hadamards(qubits, "signs of x", "signs of w")
+        circuit.x(range(qubits))
+        circuit.add_register(QuantumRegister(1, "ancilla"), ClassicalRegister(1, "meas"))
+        circuit.mcx(list(range(qubits)), qubits)
+        circuit.measure(qubits, 0)
+        return circuit
+
+
+def _as_diagonal(compiler: Compiler) -> bool:
+    return compiler.takes_diagonals and compiler.pass_manager is None
+
+
+def _boxes_between_hadamards(qubits: int, *labels: str) -> QuantumCircuit:
+    circuit = QuantumCircuit(qubits)
+    circuit.h(circuit.qubits)
+    for label in labels:
+        circuit.append(Gate(label, qubits, [], label=label), circuit.qubits)
+    circuit.h(circuit.qubits)
+    return circuit
+
+
+def as_synthesis(synthesis: str | Synthesis) -> Synthesis:
+    """The synthesis that a name stands for."""
+    if isinstance(synthesis, Synthesis):
+        return synthesis
+    for known in (Compact, Paper):
+        if synthesis == known.name:
+            return known()
+    raise ValueError(f"synthesis must be 'compact', 'paper' or a Synthesis, got {synthesis!r}")
+
+
+def as_pair(pattern: ArrayLike, weight: ArrayLike) -> tuple[Signs, Signs]:
+    """The signs of one pattern and one weight vector, which must have ``2**n`` entries each."""
+    shape, weight_shape = np.shape(pattern), np.shape(weight)
+    if len(shape) != 1 or shape != weight_shape or shape[0] != 2 ** num_qubits(shape[0]):
+        raise ValueError(
+            "pattern and weight must be vectors of one length, a power of two from 2 up; "
+            f"got shapes {shape} and {weight_shape}"
+        )
+    return to_signs(pattern, shape[0]), to_signs(weight, shape[0])
+
+
+def build_circuit(
+    pattern: ArrayLike, weight: ArrayLike, synthesis: str | Synthesis = "compact"
+) -> QuantumCircuit:
+    """The measured circuit of one neuron on one pattern, for no particular device.
+
+    With probability ``(weight . pattern / m)**2`` the ``"compact"`` circuit reads all zeros, and
+    the ``"paper"`` circuit's ancilla reads 1. Qubit ``q`` holds bit ``q`` of a sign's index.
+    """
+    pair, synthesis = as_pair(pattern, weight), as_synthesis(synthesis)
+    synthesis.check_width(num_qubits(len(pair[0])), Compiler())
+    return synthesis.circuit(*pair)
