@@ -7,13 +7,13 @@ from lightning.pytorch import LightningModule
 from torch import nn
 
 from qtorch_perceptron import QuantumConv2d
-from qtorch_perceptron.optim.rule import anneal
+from qtorch_perceptron.training.plan import anneal
 
 
 class Twin(LightningModule):
     def __init__(self, hybrid, data):
         super().__init__()
-        self.augment, self.settings = hybrid.augment, hybrid.adamw_settings
+        self.augment, self.settings = hybrid.augment, hybrid.settings
         self.binarizer, frontend = copy.deepcopy((hybrid.model.binarizer, hybrid.model.frontend))
         if self.binarizer is not None:
             self.binarizer.fit(data.train_set.inputs)
@@ -32,4 +32,5 @@ class Twin(LightningModule):
 
     def configure_optimizers(self):
         self.total_steps = self.trainer.estimated_stepping_batches
-        return torch.optim.AdamW(self.parameters(), **self.settings)
+        lr, weight_decay = self.settings.frontend_lr, self.settings.weight_decay
+        return torch.optim.AdamW(self.parameters(), lr=lr, weight_decay=weight_decay)

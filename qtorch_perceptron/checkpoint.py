@@ -1,26 +1,18 @@
 """What a checkpoint says about its model, in plain values that load with ``weights_only``."""
 
-import inspect
 import pickle
-import sys
-from contextlib import suppress
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import nn
 
+from qtorch_perceptron.nn.model import Model
+from qtorch_perceptron.recipes import Recipe, describe, rebuild
+
 KEY = "qtorch_perceptron"
 FORMAT_VERSION = 1
-
-_OURS = "qtorch_perceptron.nn"
-# Importing runs code, so a checkpoint may name no other package that is not imported yet.
-_TRUSTED = ("torch.nn", "torchvision.models", "torchvision.ops", _OURS)
-
-Recipe = dict[str, Any]
 
 
 def read(path: str | PathLike[str]) -> dict[str, Any]:
@@ -46,63 +38,61 @@ def record(checkpoint: Any) -> dict[str, Any]:
     return checkpoint[KEY]
 
 
-def describe(module: nn.Module) -> Recipe:
-    """Our modules by their constructor's arguments; any other by its attributes and parts."""
-    kind = type(module)
-    if kind.__module__.startswith(_OURS):
-        names = [name for name in inspect.signature(kind).parameters if hasattr(module, name)]
-        # The public name outlasts a move to another file.
-        return {
-            "class": [_OURS, kind.__name__],
-            "arguments": {name: _plain(getattr(module, name)) for name in names},
-        }
-    attributes = {}
-    for name in vars(module).keys() - vars(nn.Module()).keys():
-        # A forward pass that needs what is left out here fails when the model is loaded.
-        with suppress(ValueError):
-            attributes[name] = _plain(getattr(module, name))
+def describe_model(model: Model, layout: dict[str, Any]) -> dict[str, Any]:
+    parts = {name: getattr(model, name) for name in ("binarizer", "frontend", "head")}
     return {
-        "class": [kind.__module__, kind.__qualname__],
-        "attributes": attributes,
-        "hooked": bool(module._forward_hooks or module._forward_pre_hooks),
-        "parameters": dict(module._parameters),
-        "buffers": dict(module._buffers),
-        "unsaved": sorted(module._non_persistent_buffers_set),
-        "children": {
-            name: None if child is None else describe(child)
-            for name, child in module._modules.items()
-        },
+        "format_version": FORMAT_VERSION,
+        "classes": model.classes,
+        "layout": layout,
+        "features": model.head.features,
+        "pattern_shape": list(model.head.shape),
+        **{name: None if part is None else describe(part) for name, part in parts.items()},
     }
 
 
-def rebuild(recipe: Recipe) -> Any:
-    home, name = recipe["class"]
-    trusted = f"{home}.".startswith(tuple(f"{package}." for package in _TRUSTED))
-    kind = getattr(import_module(home) if trusted else sys.modules.get(home), name, None)
-    if not (isinstance(kind, type) and issubclass(kind, nn.Module)):
-        raise ValueError(
-            f"the checkpoint needs the class {home}.{name}: import it first, or pass frontend="
-        )
-    if home == _OURS:
-        return kind(**recipe["arguments"])
-    if recipe["hooked"]:
-        raise ValueError(f"a checkpoint cannot hold the hooks on {name}: pass frontend=")
-    module = kind.__new__(kind)
-    state = vars(nn.Module()) | recipe["attributes"]
-    state["_parameters"], state["_buffers"] = dict(recipe["parameters"]), dict(recipe["buffers"])
-    state["_non_persistent_buffers_set"] = set(recipe["unsaved"])
-    state["_modules"] = {key: child and rebuild(child) for key, child in recipe["children"].items()}
-    module.__setstate__(state)
-    return module
+def rebuild_model(record: dict[str, Any], frontend: nn.Module | None) -> Model:
+    """A model with room for the saved state. A given ``frontend`` stands for the saved one."""
+    rebuilt = (
+        None if frontend is not None or not record["frontend"] else rebuild(record["frontend"])
+    )
+    binarizer = record["binarizer"] and rebuild(record["binarizer"])
+    model = Model(binarizer, frontend if rebuilt is None else rebuilt, rebuild(record["head"]))
+    shapes = tuple(record["layout"]["shape"]), tuple(record.get("pattern_shape", ()))
+    model.build(shapes[0], record["classes"], record["features"], shapes[1])
+    if rebuilt is not None:
+        try:
+            model.patterns(torch.zeros(1, *model.shape))
+        except AttributeError as error:
+            raise ValueError(
+                f"the front-end holds more than a checkpoint can ({error}): pass frontend="
+            ) from error
+    return model
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(map(_plain, value))
-    if isinstance(value, np.generic):
-        return value.item()
-    if value is None or type(value) in (bool, int, float, str, torch.Tensor):
-        return value
-    raise ValueError(f"a checkpoint cannot hold the setting {value!r}")
+def settings_of(**parts: nn.Module | None) -> dict[str, Recipe]:
+    """The classes and arguments of the parts that were asked for, before data fills any in."""
+    recipes = {name: describe(part) for name, part in parts.items() if part is not None}
+    return {
+        name: {"class": recipe["class"], "arguments": recipe.get("arguments", {})}
+        for name, recipe in recipes.items()
+    }
+
+
+def refuse_other_settings(record: dict[str, Any], asked_for: dict[str, Recipe]) -> None:
+    for part, asked in asked_for.items():
+        saved = record[part]
+        if saved is None or saved["class"][1] != asked["class"][1]:
+            if part == "frontend" and saved is not None:
+                continue  # any network that takes the saved weights will do
+            raise ValueError(f"the checkpoint's {part} is not a {asked['class'][1]}")
+        for name, value in asked["arguments"].items():
+            before = saved.get("arguments", {}).get(name, value)
+            if value is not None and _as_lists(before) != _as_lists(value):
+                raise ValueError(
+                    f"the checkpoint's {part} has {name}={before!r}, not {value!r}: "
+                    "drop the setting, or train a new model"
+                )
+
+
+def _as_lists(value: Any) -> Any:
+    return [_as_lists(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,28 +1,40 @@
-"""Training under a Lightning ``Trainer``."""
+"""The Lightning module: it holds a model, and lets a ``Trainer`` drive its fit."""
 
 from collections.abc import Callable
+from functools import partial
 from os import PathLike
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 import torch
+from lightning.pytorch import Callback, LightningModule
 from qiskit.primitives import BaseSamplerV2
 from torch import Tensor, nn
 
 from qtorch_perceptron import checkpoint as stored
-from qtorch_perceptron.loaders import ClassIndices, gather, survey_training_data
-from qtorch_perceptron.nn import Binarizer, Head
-from qtorch_perceptron.nn.head import Evaluation
-from qtorch_perceptron.nn.model import evaluating
+from qtorch_perceptron.data import conform
+from qtorch_perceptron.metrics import Array
+from qtorch_perceptron.nn import Binarizer, Head, PooledHead, QuantumPerceptronLayer
+from qtorch_perceptron.nn.adaptive import decide_adaptively
+from qtorch_perceptron.nn.heads import Evaluation
+from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.optim import CounterRule, Rule
-from qtorch_perceptron.optim.best import BestWeights, snapshot
-from qtorch_perceptron.optim.rule import anneal
-from qtorch_perceptron.predictor import Predictor
-from qtorch_perceptron.readout import ReadoutOptions
+from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
+from qtorch_perceptron.training import Fit, FitState, Plan, Reading, Settings
+from qtorch_perceptron.training.batches import class_indices, inputs_of, unpack
+from qtorch_perceptron.training.survey import Survey
+from qtorch_perceptron.training.trainer import data, schedule
+from qtorch_perceptron.training.trainer.options import refuse_options, refuse_schedules
+from qtorch_perceptron.training.trainer.private import validate_now, validate_whole
+from qtorch_perceptron.training.trainer.resuming import fingerprints, refuse_other_run
+from qtorch_perceptron.training.trainer.stopping import FailOnSigterm
+
+if TYPE_CHECKING:
+    from qtorch_perceptron.readout.cost import Cost
 
 
-class QuantumPerceptronModule(Predictor):
+class QuantumPerceptronModule(LightningModule):
     """A classifier whose quantum weights learn by a discrete rule, and its front-end by backprop.
 
     Args:
@@ -65,8 +77,9 @@ class QuantumPerceptronModule(Predictor):
         journal: str | None = None,
         seed: int | None = None,
     ) -> None:
-        self.seed = int(make_rng(None).integers(2**62) if seed is None else seed)
-        options = ReadoutOptions(
+        super().__init__()
+        self.automatic_optimization = False
+        self._options = ReadoutOptions(
             sampler=sampler,
             shots=shots,
             synthesis=synthesis,
@@ -75,234 +88,281 @@ class QuantumPerceptronModule(Predictor):
             journal=journal,
             seed=seed,
         )
-        super().__init__(binarizer, frontend, head, options)
-        self.automatic_optimization = False
+        self._trial_readout()
         self.augment = augment
-        self._make_rule = rule
-        self.adamw_settings: dict[str, Any] = {"lr": frontend_lr, "weight_decay": weight_decay}
-        self._best = BestWeights(monitor, stop_at)
-        # The state that training had reached when the best one took its place.
-        self._latest: dict[str, Tensor] | None = None
-        self._reviewed_at = -1
-        self._seen: list[tuple[Tensor, Tensor]] = []
-        self.history: list[dict[str, float]] = []
+        self.settings = Settings(rule, augment, frontend_lr, weight_decay, monitor, stop_at)
+        self._asked_for = stored.settings_of(binarizer=binarizer, frontend=frontend, head=head)
+        if binarizer is None and frontend is None:
+            binarizer = Binarizer()
+        self.model = Model(binarizer, frontend, head or PooledHead())
+        self.layout: dict[str, Any] = {}
         self.evaluations: dict[str, Evaluation] = {}
+        self._given_seed = seed
+        self._state = FitState(int(make_rng(None).integers(2**62) if seed is None else seed))
+        # The training and validation data's surveys, while a fit runs.
+        self._surveys: tuple[Survey, Survey | None] | None = None
+        self._reading: Reading | None = None
+        # Spawned DDP processes send back a bare state_dict, so that must be enough to build from.
+        self.register_state_dict_post_hook(_note_model)
+        self.register_load_state_dict_pre_hook(_build_noted_model)
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.model.classes
+
+    @property
+    def history(self) -> list[dict[str, float]]:
+        """Each review's epoch and metrics."""
+        return self._state.history
+
+    @property
+    def layer(self) -> QuantumPerceptronLayer:
+        """The head's quantum layer."""
+        self._require_model()
+        return self.model.head.layer
+
+    @property
+    def readout_description(self) -> str:
+        return "; ".join(dict.fromkeys(readout.description for readout in self.model.readouts))
+
+    @property
+    def summary(self) -> str:
+        """What the model is made of and how it is read out, in a sentence."""
+        model, layer = self.model, self.layer
+        frontend = None if model.frontend is None else type(model.frontend).__name__
+        parts = [str(part) for part in (model.binarizer, frontend) if part is not None]
+        return (
+            f"Model: {', '.join(parts)}, {type(model.head).__name__} with {layer.out_features} "
+            f"neuron{'s' * (layer.out_features > 1)} of {layer.num_qubits} qubits. "
+            f"Readout: {self.readout_description}."
+        )
+
+    def set_readout(self, **options: Unpack[ReadoutOptions]) -> Self:
+        """Read all quantum layers out in another way from now on; with no options, exactly."""
+        if self.classes:
+            self.model.set_readout(**options)
+        self._options = options
+        return self
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The head's readouts for a batch as the data loaders give it."""
+        self._require_model()
+        return self.model(inputs)
+
+    def predict(self, images: Any, *, adaptive: bool = False) -> np.ndarray:
+        """Labels, as the training data gave them, for raw samples.
+
+        With ``adaptive``, shots are spent in rounds, and only on classes that can still win.
+        """
+        head, inputs = self.model.head, self._conform(images)
+        if adaptive:
+            return self.labels_of(decide_adaptively(head, self.model.patterns(inputs)))
+        return self.labels_of(head.decide(self.model.scores(inputs)))
+
+    def predict_proba(self, images: Any) -> Array:
+        """Calibrated probabilities for raw samples, a column for each of ``classes``."""
+        return self.model.head.probabilities(self.model.scores(self._conform(images)))
+
+    def estimate(self, images: Any) -> "Cost":
+        """What ``predict(images)`` would send to the sampler. Nothing is sent."""
+        inputs = self._conform(images)
+        if len(self.model.quantum_layers) > 1:
+            raise ValueError("the head's circuits depend on what the quantum front-end measures")
+        return self.layer.estimate(self.model.patterns(inputs))
+
+    def labels_of(self, indices: np.ndarray) -> np.ndarray:
+        mixed = len(set(map(type, self.classes))) > 1
+        return np.array(self.classes, dtype=object if mixed else None)[indices]
+
+    def restore(self, checkpoint: dict[str, Any]) -> Self:
+        """Take a checkpoint's model, without a Trainer."""
+        self._take(stored.record(checkpoint))
+        self.load_state_dict(checkpoint["state_dict"])
+        return self.eval()
+
+    def configure_callbacks(self) -> list[Callback]:
+        trainer = self.trainer
+        if trainer.state.fn == "fit":  # the only hook that comes before Lightning's own checks
+            refuse_options(trainer, hybrid=self.model.is_hybrid)
+        present = any(isinstance(c, FailOnSigterm) for c in trainer.callbacks)  # type: ignore[attr-defined]
+        return [] if present else [FailOnSigterm()]
 
     def setup(self, stage: str) -> None:
+        self._surveys = self._reading = None
         if stage != "fit":
             return
         if not self.training:  # as ``load`` leaves it
             self.train()
-        self._survey = survey = survey_training_data(self.trainer)
+        self._surveys = data.survey_loaders(self.trainer)
+        seen, state = self._surveys[0], self._state
         if not self.classes:
             if self.model.frontend is None and self.model.binarizer is not None:
-                self._trial_readout().prepare(self.model.binarizer.plan(survey.inputs))
-            self.model.fit_to(survey.inputs, survey.classes, survey.counts, self.seed)
-            self.classes, self.layout = survey.classes, survey.layout
+                self._trial_readout().prepare(self.model.binarizer.plan(seen.inputs))
+            self.model.fit_to(seen.inputs, seen.classes, seen.counts, state.seed)
+            layout = getattr(self.trainer.datamodule, "layout", None)  # type: ignore[attr-defined]
+            self.layout = layout or {"shape": list(self.model.shape)}
             self._attach_readout()
-        self._best = BestWeights(self._best.monitor, self._best.stop_at)
-        self._latest = None
+        self._mark_counters()
+        self._state = FitState(
+            state.seed, state.started, history=state.history, data=fingerprints(*self._surveys)
+        )
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        self._rule = rule = self._make_rule(self.model.head)
-        if rule.sequential and (self.trainer.world_size > 1 or self.model.is_hybrid):
-            raise ValueError(
-                f"{type(rule).__name__} is sequential: each sample needs the weights that the one "
-                "before left, so it runs in one process, with no trainable front-end. "
-                "Use CounterRule"
-            )
-        if str(self.trainer.precision).endswith("16-true"):
-            raise ValueError(f"{self.trainer.precision} rounds small votes away: use bf16-mixed")
-        if not self.model.is_hybrid:
-            if getattr(self.trainer.precision_plugin, "scaler", None):
-                raise ValueError("16-mixed scales a loss, and there is none: use bf16-mixed or 32")
-            return [rule]
-        counters = {layer.counters for layer in self.model.quantum_layers}
-        trainable = [
-            p for p in self.parameters() if p.requires_grad and p is not self.layer.counters
-        ]
-        if quantum := [p for p in trainable if p in counters]:
-            rule.add_param_group({"params": quantum})
-        if classical := [p for p in trainable if p not in counters]:
-            return [torch.optim.AdamW(classical, **self.adamw_settings), rule]
-        return [rule]
-
-    def configure_model(self) -> None:
-        # DDP wants one parameter that needs a gradient, and a gradient for each that does.
-        if self.classes:
-            self.layer.counters.requires_grad_(not self.model.is_hybrid)
+        assert self._surveys is not None
+        processes = schedule.processes_of(self.trainer)
+        self._fit = Fit(self.model, self.settings, *self._surveys, self._state, processes)
+        if self.trainer.enable_autolog_hparams:
+            for logger in self.loggers:
+                logger.log_hyperparams(self._fit.hyperparameters())
+        return self._fit.optimizers
 
     def on_train_start(self) -> None:
-        self._reviewed_at = -1
-        self._total_steps = max(1, self.trainer.estimated_stepping_batches)
-        self._train_indices = ClassIndices(self.classes, self.trainer.train_dataloader)
-        self._sample_labels = self._train_indices(self._survey.labels.to(self.device))
-        self._sample_patterns: Tensor | None = None
-        if self._latest is not None:
-            self.model.load_state_dict(self._latest)
-            self._latest = None
-        if not self._started and not self.model.is_hybrid:
-            self._rule.reseed(self.seed)
-            self._rule.start(self._training_patterns(), self._sample_labels)
-        self._started = True
-        self._share_state()
-        self.trainer.should_stop |= self._best.should_stop
+        refuse_schedules(self.trainer, validates=self._fit.validation is not None)
+        validate_whole(self.trainer)
+        self._fit.start(schedule.plan_of(self.trainer, self._fit), self.current_epoch)
+        self.trainer.should_stop |= self._fit.reached_goal
 
     def on_train_epoch_start(self) -> None:
-        # All noise follows from the epoch's number, so that a resumed run repeats it.
-        seeds = np.random.SeedSequence([self.seed, self.current_epoch, self.global_rank])
-        # Seeding every kind of device takes as long as two small steps.
-        seed_torch = torch.default_generator if self.device.type == "cpu" else torch
-        seed_torch.manual_seed(int(seeds.generate_state(1)[0]))
-        self._rule.reseed(seeds.spawn(1)[0])
-        for readout in self.model.readouts:
-            readout.reseed(seeds.spawn(1)[0])
-        self._weights_before = self.layer.weight
+        self._fit.start_epoch(self.current_epoch)
 
-    def training_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> None:
-        inputs, labels = batch
-        trainer, rule = self.trainer, self._rule
-        if self.augment is not None:
-            inputs = self.augment(inputs)
-        # The few samples that may end an epoch would spoil the batch norms' statistics.
-        few = len(labels) <= max(1, (trainer.train_dataloader.batch_size or 0) // 4)  # type: ignore[union-attr]
-        with evaluating(self.model.frontend if few else None):
-            loss = rule.observe(self.model.encode(inputs), self._train_indices(labels))
-        if loss is not None:
-            self.manual_backward(loss)
-        if trainer.world_size > 1:
-            counters = self.layer.counters
-            counters.grad = trainer.strategy.reduce(counters.grad, reduce_op="sum")
-        progress = trainer.global_step / self._total_steps
+    def training_step(self, batch: Any, batch_index: int) -> None:
+        trainer, fit = self.trainer, self._fit
+        schedule.withdraw_scores(trainer)
+        progress = schedule.progress_of(trainer, fit, batch_index)
         # Only the first optimiser steps through Lightning, which counts each such step.
-        first, *others = trainer.optimizers
-        for optimizer in trainer.optimizers:
-            anneal(optimizer, progress)
-        trainer.strategy._lightning_optimizers[0].step()
-        if others:
-            rule.step()
-            first.zero_grad()
+        optimizers = self.optimizers()
+        first = optimizers[0] if isinstance(optimizers, list) else optimizers
+        labelled = self._labelled(batch, trainer.train_dataloader)
+        fit.step(*labelled, progress, self.manual_backward, first.step)
 
-    def on_validation_start(self) -> None:
-        self._begin_evaluation(self.trainer.val_dataloaders)
-        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
-            self._train_metrics = self._review_training()
-
-    def validation_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> None:
-        if not self.trainer.sanity_checking:
-            self.test_step(batch, batch_index)
+    def validation_step(self, batch: Any, batch_index: int, dataloader_idx: int = 0) -> None:
+        if self.trainer.sanity_checking:  # ``setup`` has read this data, at no cost in shots
+            return
+        if self.trainer.state.fn == "fit" and self._reading is None:
+            self._fit.share_state()
+        self._read(batch, self.trainer.val_dataloaders, "validation")
 
     def on_validation_epoch_end(self) -> None:
-        if not self._seen:
-            return
-        readouts, labels = self._collect()
         if self.trainer.state.fn != "fit":
-            self._log(self._measure("val", readouts, labels))
-            return
-        self.model.head.calibrate(readouts, labels)
-        self._conclude("val", self._train_metrics | self._measure("val", readouts, labels))
+            self._measure("val")
+        elif self._reading is not None:
+            self._review()
 
     def on_train_epoch_end(self) -> None:
-        trainer = self.trainer
-        validates = trainer.enable_validation and np.any(trainer.num_val_batches)
-        due = (self.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
-        if not validates and (due or trainer.global_step >= self._total_steps):
-            self._conclude("train", self._review_training())
-
-    def on_train_end(self) -> None:
-        if self._best.state is None and self._reviewed_at != self.global_step:
-            self._review_training()
+        if not self.global_step:
+            raise ValueError("the training data ran dry after one pass: its __iter__ must restart")
+        if self._state.reviewed or not schedule.review_is_due(self.trainer):
+            return
+        if self._fit.validation is not None:
+            validate_now(self.trainer)
+        else:
+            self._review()
+            schedule.call_monitors(self.trainer)
 
     def on_fit_end(self) -> None:
-        if self._best.state is not None and self._latest is None:
-            self._latest = snapshot(self.model)
-            self.model.load_state_dict(self._best.state)
+        fit = self._fit
+        if not fit.state.reviewed and (fit.validation is None or fit.state.best_state is None):
+            # Resumed from between the last step and its review, so Lightning had nothing to do.
+            fit.start(Plan(0, 0, 0, reviews=1), fit.state.epochs - 1)
+            fit.review()
+        fit.finish()
+        self._surveys = None
+        del self._fit
 
-    def on_test_start(self) -> None:
-        self._begin_evaluation(self.trainer.test_dataloaders)
-
-    def test_step(self, batch: tuple[Tensor, Tensor], batch_index: int) -> None:
-        labels = self._indices(batch[1])
-        self._seen.append((self.model.read(batch[0]), labels))
+    def test_step(self, batch: Any, batch_index: int, dataloader_idx: int = 0) -> None:
+        self._read(batch, self.trainer.test_dataloaders, "test")
 
     def on_test_epoch_end(self) -> None:
-        self._log(self._measure("test", *self._collect()))
+        self._measure("test")
+
+    def predict_step(
+        self, batch: Any, batch_index: int = 0, dataloader_idx: int = 0
+    ) -> tuple[np.ndarray, Array]:
+        """Labels and probabilities, both from the same readouts."""
+        self._require_model()
+        head, inputs = self.model.head, inputs_of(batch)
+        scores = self.model.scores(inputs[None] if inputs.shape == self.model.shape else inputs)
+        return self.labels_of(head.decide(scores)), head.probabilities(scores)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_save_checkpoint(checkpoint)
-        checkpoint[stored.KEY]["training"] = {
-            "seed": self.seed,
-            "monitor": self._best.monitor,
-            "best_value": self._best.value,
-            "best_state": self._best.state,
-            "latest_state": self._latest,
-            "history": self.history,
-        }
+        checkpoint[stored.KEY] = self._record() | {"training": dict(vars(self._state))}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
-        training = checkpoint[stored.KEY]["training"]
-        self.seed, self.history = training["seed"], list(training["history"])
-        self._latest = training["latest_state"]
-        if training["monitor"] == self._best.monitor:
-            self._best.value, self._best.state = training["best_value"], training["best_state"]
-        self.configure_model()
+        record, fresh = stored.record(checkpoint), self._state.data
+        resuming = self._surveys is not None
+        if resuming:
+            saved = FitState(**record["training"])
+            refuse_other_run(self.trainer, saved, checkpoint["global_step"], fresh)
+        self._take(record)
+        if resuming:
+            self._state.data = fresh
+            self._state.seed = saved.seed if self._given_seed is None else int(self._given_seed)
+            self._mark_counters()
 
-    def _training_patterns(self) -> Tensor:
-        if self._sample_patterns is None or self.model.is_hybrid:
-            self._sample_patterns = self.model.patterns(self._survey.inputs)
-        return self._sample_patterns
+    def _labelled(self, batch: Any, loader: Any) -> tuple[Tensor, Tensor]:
+        inputs, labels = unpack(batch, data.label_names(loader))
+        return inputs.to(self.device), class_indices(labels, self.classes, self.device)
 
-    def _share_state(self) -> None:
-        """Give every process the first one's state: batch norms and shot noise differ."""
-        if self.trainer.world_size > 1:
-            self.model.load_state_dict(self.trainer.strategy.broadcast(self.model.state_dict()))
-
-    @torch.no_grad()
-    def _review_training(self) -> dict[str, float]:
-        """Fit the thresholds and probabilities to the training sample, and measure it."""
-        head, labels = self.model.head, self._sample_labels
-        self._share_state()
-        readouts = head.layer(self._training_patterns()) if self.trainer.is_global_zero else None
-        readouts = self.trainer.strategy.broadcast(readouts).to(self.device)  # type: ignore[union-attr]
-        head.fit_thresholds(readouts, labels)
-        head.calibrate(readouts, labels)
-        self._reviewed_at = self.global_step
-        return self._measure("train", readouts, labels)
-
-    def _begin_evaluation(self, loader: Any) -> None:
+    def _read(self, batch: Any, loaders: Any, stage: str) -> None:
         self._require_model()
-        self._loader, self._indices, self._seen = loader, ClassIndices(self.classes, loader), []
+        loader = data.only(loaders, stage)
+        if self._reading is None:
+            self._reading = Reading(self.model, partial(data.join_rows, self.trainer, loader))
+        self._reading.add(*self._labelled(batch, loader))
 
-    def _collect(self) -> tuple[Tensor, Tensor]:
-        seen, self._seen = self._seen, []
-        loader, self._loader = self._loader, None
-        readouts, labels = (
-            gather(self.trainer, loader, torch.cat(part)) for part in zip(*seen, strict=True)
-        )
-        return readouts, labels
+    def _review(self) -> None:
+        reading, self._reading = self._reading, None
+        self._log(self._fit.review(reading), "train" if reading is None else "val")
+        self.evaluations |= self._fit.evaluations
+        self.trainer.should_stop |= self._fit.reached_goal
 
-    def _measure(self, stage: str, readouts: Tensor, labels: Tensor) -> dict[str, float]:
-        self.evaluations[stage] = evaluation = self.model.head.evaluate(readouts, labels)
-        values = evaluation.metrics(roc_auc=stage != "train" or self._best.monitor == "roc_auc")
-        return {f"{stage}/{name}": value for name, value in values.items()}
+    def _measure(self, stage: str) -> None:
+        reading, self._reading = self._reading, None
+        if reading is None:
+            raise ValueError(f"the {stage} loader yielded no batch")
+        self.evaluations[stage] = evaluation = self.model.head.evaluate(*reading.result())
+        self._log({f"{stage}/{name}": v for name, v in evaluation.metrics().items()}, stage)
 
-    def _conclude(self, stage: str, values: dict[str, float]) -> None:
-        self._best.consider(self.model, values, prefix=f"{stage}/")
-        self.trainer.should_stop |= self._best.should_stop
-        flipped = self.layer.weight.ne_(self._weights_before)
-        values["train/flip_ratio"] = flipped.mean().item()
-        self.history.append({"epoch": self.current_epoch, **values})
-        # ``self.log`` would cost more than a small model's whole epoch.
-        trainer, shown = self.trainer, f"{stage}/{self._best.monitor or 'accuracy'}"
-        trainer.callback_metrics.update({name: torch.tensor(v) for name, v in values.items()})
-        trainer.progress_bar_metrics[shown] = values[shown]
-        for logger in self.loggers:
-            logger.log_metrics(self.history[-1], step=self.global_step)
-            logger.save()
+    def _log(self, values: dict[str, float], stage: str) -> None:
+        shown = f"{stage}/{self.settings.monitor or 'accuracy'}"
+        for name, value in values.items():
+            self.log(name, value, prog_bar=name == shown, sync_dist=self.trainer.world_size > 1)
 
-    def _log(self, values: dict[str, float]) -> None:
-        self.log_dict(values, sync_dist=self.trainer.world_size > 1)
+    def _record(self) -> dict[str, Any]:
+        return stored.describe_model(self.model, self.layout)
+
+    def _take(self, record: dict[str, Any]) -> None:
+        stored.refuse_other_settings(record, self._asked_for)
+        if self.classes and self.classes != record["classes"]:
+            raise ValueError(f"the checkpoint has classes {record['classes']}, not {self.classes}")
+        model = stored.rebuild_model(record, self.model.frontend)
+        self.model = model.train(self.training).to(self.device, self.dtype)  # type: ignore[arg-type]
+        self.layout = record["layout"]
+        self._state = FitState(**record.get("training", {"seed": self._state.seed}))
+        self._state.started, self._state.history = True, list(self._state.history)
+        self._attach_readout()
+
+    def _mark_counters(self) -> None:
+        # DDP wants one parameter that needs a gradient, and a gradient for each that does.
+        for counters in self.model.head.counters:
+            counters.requires_grad_(not self.model.is_hybrid)
+
+    def _trial_readout(self) -> Readout:
+        """A readout to throw away, so that what it refuses is refused before any work is done."""
+        return make_readout(**self._options | ReadoutOptions(seed=0))
+
+    def _attach_readout(self) -> None:
+        # With nothing asked for, a quantum front-end keeps the readout that it came with.
+        asked = self._options.get("sampler") is not None or self._options.get("shots")
+        (self.model if asked else self.layer).set_readout(**self._options)
+
+    def _conform(self, images: Any) -> Tensor:
+        self._require_model()
+        return conform(images, self.layout)
+
+    def _require_model(self) -> None:
+        if not self.classes:
+            raise RuntimeError("the model is not trained: fit it, or load a checkpoint")
 
 
 def load(
@@ -318,5 +378,16 @@ def load(
         frontend: A front-end to take the saved weights, where one cannot be rebuilt.
         **options: ``sampler``, ``shots`` and the layer's other readout options.
     """
-    module = QuantumPerceptronModule(frontend=frontend, seed=0)
+    with torch.random.fork_rng(devices=[]):  # the checkpoint's seed replaces the one drawn here
+        module = QuantumPerceptronModule(frontend=frontend)
     return module.restore(stored.read(path)).set_readout(**options)
+
+
+def _note_model(module: Any, state: Any, prefix: str, metadata: dict[str, Any]) -> None:
+    if module.classes:
+        metadata[stored.KEY] = module._record()
+
+
+def _build_noted_model(module: Any, state: Any, prefix: str, metadata: Any, *_: Any) -> None:
+    if not module.classes and stored.KEY in metadata:
+        module._take(stored.record(metadata))

@@ -60,7 +60,7 @@ class Crash(Callback):
 
 @pytest.mark.parametrize("make", [paper, counter, hybrid])
 def test_a_resumed_run_ends_with_the_same_weights(make_trainer, tmp_path, make):
-    whole, resumed = make(seed=0, shots=200), make(seed=1, shots=200)
+    whole, resumed = make(seed=0, shots=200), make(shots=200)
     make_trainer(max_epochs=4).fit(whole, three_vs_zero())
     crashing = make_trainer(max_epochs=4, callbacks=[Crash(), ModelCheckpoint(tmp_path, "last")])
     with pytest.raises(MemoryError):

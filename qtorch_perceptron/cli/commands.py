@@ -20,7 +20,7 @@ from qtorch_perceptron.data import (
     write_predictions,
 )
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.optim.loop import default_epochs
+from qtorch_perceptron.training import default_epochs
 
 DESCRIPTION = (
     "Quantum perceptron classifiers. With no command, train the paper's 3-vs-0 classifier on Aer. "

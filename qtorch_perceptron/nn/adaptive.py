@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from qtorch_perceptron.metrics import Labels
-from qtorch_perceptron.nn.head import Head
+from qtorch_perceptron.nn.heads import Head
 from qtorch_perceptron.readout import CountedReadout, Counts
 
 _FIRST_SHOTS = 16

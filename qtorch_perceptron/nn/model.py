@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from qtorch_perceptron.metrics import Labels
 from qtorch_perceptron.nn.binarizer import Binarizer
-from qtorch_perceptron.nn.head import Head
+from qtorch_perceptron.nn.heads import Head
 from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.ops import refuse_nan, to_sign_tensor
-from qtorch_perceptron.readout import Readout, ReadoutOptions
+from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 
 # Large inputs go through in pieces of about this size.
 _CHUNK_VALUES, _CHUNK_SAMPLES = 2**15, 2048
@@ -26,6 +26,7 @@ class Model(nn.Module):
         super().__init__()
         self.binarizer, self.frontend, self.head = binarizer, frontend, head
         self.shape: tuple[int, ...] = ()
+        self.classes: list[Any] = []
 
     @property
     def is_hybrid(self) -> bool:
@@ -57,25 +58,30 @@ class Model(nn.Module):
         self.shape = tuple(inputs.shape[1:])
         if self.binarizer is not None:
             self.binarizer.fit(inputs)
-        self.head.build(self.patterns(inputs[:2]).shape[1], len(classes), seed)
+        # No device is used before the fit's whole cost can be known.
+        with torch.no_grad(), evaluating(self.frontend), self._read_exactly():
+            values = self._values(inputs[:2].to(next(self.parameters(), inputs).device))
+            patterns = None if self.is_hybrid else self.patterns(inputs).cpu()
+        if patterns is not None and (patterns == patterns[0]).all():
+            raise ValueError(
+                "every training sample binarises to one single pattern, so there is nothing "
+                f"to learn: the values run from {inputs.min():g} to {inputs.max():g}, "
+                f"and the binarizer is {self.binarizer}"
+            )
+        self.head.build(self._flat(values).shape[1], len(classes), seed, tuple(values.shape[1:]))
         self.head.weigh_classes(classes, counts)
-        if not self.is_hybrid:
-            mean = to_sign_tensor(self.patterns(inputs), torch.float32).mean(0)
-            if (mean.abs() == 1).all():
-                raise ValueError(
-                    "every training sample binarises to one single pattern, so there is nothing "
-                    f"to learn: the values run from {inputs.min():g} to {inputs.max():g}, "
-                    f"and the binarizer is {self.binarizer}"
-                )
-            size = 2**self.head.layer.num_qubits
-            self.head.unit.copy_((1 - mean.square()).sum().sqrt() / size)
+        if patterns is not None:
+            self.head.adapt(to_sign_tensor(patterns, torch.float32), seed)
+        self.classes = classes
 
-    def build(self, shape: tuple[int, ...], features: int, classes: int) -> None:
-        """Make room for a saved state, in place of ``fit_to``."""
-        self.shape = shape
+    def build(
+        self, shape: tuple[int, ...], classes: list[Any], features: int, encoded: tuple[int, ...]
+    ) -> None:
+        """Make room for a saved state, in place of ``fit_to``. The last two are the head's."""
+        self.shape, self.classes = shape, classes
         if self.binarizer is not None:
             self.binarizer.build(shape)
-        self.head.build(features, classes, seed=0)
+        self.head.build(features, len(classes), 0, encoded)
 
     def encode(self, inputs: Tensor) -> Tensor:
         """The patterns that the head's layer reads."""
@@ -83,21 +89,11 @@ class Model(nn.Module):
             raise ValueError(
                 f"expected samples of shape {self.shape}, got {tuple(inputs.shape[1:])}"
             )
-        values = inputs if self.binarizer is None else self.binarizer(inputs)
-        if self.frontend is not None:
-            dtype = next(self.frontend.parameters(), torch.empty(0)).dtype
-            features = self.frontend(values.to(dtype)).flatten(1)
-            refuse_nan(features)
-            return features
-        values = values.flatten(1)
-        qubits = self.binarizer.min_qubits if self.binarizer is not None else None
-        # One bit past half of the amplitudes makes the layer pad the rest.
-        missing = 2 ** (qubits - 1) + 1 - values.shape[1] if qubits else 0
-        return nn.functional.pad(values, (0, missing), value=1.0) if missing > 0 else values
+        return self._flat(self._values(inputs))
 
     def forward(self, inputs: Tensor) -> Tensor:
         """The head's readouts."""
-        return self.head.layer(self.encode(inputs))
+        return self.head(self.encode(inputs))
 
     @torch.no_grad()
     def patterns(self, inputs: Tensor) -> Tensor:
@@ -107,18 +103,47 @@ class Model(nn.Module):
         with evaluating(self.frontend):
             return torch.cat([self.encode(chunk.to(device)) > 0 for chunk in chunks])
 
-    @torch.no_grad()
     def read(self, inputs: Tensor) -> Tensor:
         """``forward`` in the same way."""
-        layer, patterns = self.head.layer, self.patterns(inputs)
-        if layer.readout.is_exact:
-            return torch.cat([layer(chunk) for chunk in patterns.split(_CHUNK_SAMPLES)])
+        return self.read_patterns(self.patterns(inputs))
+
+    @torch.no_grad()
+    def read_patterns(self, patterns: Tensor) -> Tensor:
+        if self.head.layer.readout.is_exact:
+            return torch.cat([self.head(chunk) for chunk in patterns.split(_CHUNK_SAMPLES)])
         # In one call, so that a shot budget refuses the whole of it or none.
-        return layer(patterns)
+        return self.head(patterns)
 
     def scores(self, inputs: Tensor) -> Tensor:
         """The head's scores, from fresh readouts."""
         return self.head.scores(self.read(inputs))
+
+    def _values(self, inputs: Tensor) -> Tensor:
+        values = inputs if self.binarizer is None else self.binarizer(inputs)
+        if self.frontend is not None:
+            dtype = next(self.frontend.parameters(), torch.empty(0)).dtype
+            values = self.frontend(values.to(dtype))
+            refuse_nan(values)
+        return values
+
+    def _flat(self, values: Tensor) -> Tensor:
+        values = values.flatten(1)
+        if self.frontend is not None or self.binarizer is None or not self.binarizer.min_qubits:
+            return values
+        # One bit past half of the amplitudes makes the layer pad the rest.
+        missing = 2 ** (self.binarizer.min_qubits - 1) + 1 - values.shape[1]
+        return nn.functional.pad(values, (0, missing), value=1.0) if missing > 0 else values
+
+    @contextmanager
+    def _read_exactly(self) -> Iterator[None]:
+        readouts = {layer: layer.readout for layer in self.quantum_layers}
+        try:
+            for layer in readouts:
+                layer.readout = make_readout()
+            yield
+        finally:
+            for layer, readout in readouts.items():
+                layer.readout = readout
 
 
 @contextmanager

@@ -1,26 +1,19 @@
 """The counter rule: samples vote on a counter behind each weight."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from qtorch_perceptron.nn.head import Head
-from qtorch_perceptron.ops import (
-    full_precision,
-    padded,
-    product,
-    to_sign_tensor,
-)
+from qtorch_perceptron.nn.heads import Head, Voting
+from qtorch_perceptron.ops import full_precision, to_sign_tensor
 from qtorch_perceptron.optim.rule import Rule
-
-# Most of a batch's mean vote is dropped: it would flip all constant pixels' weights at once.
-_CENTRING = 0.8
 
 
 class CounterRule(Rule):
     """Samples that are wrong, or right by too little, vote to move ``|w . x|``.
 
-    How strongly a sample votes comes from its readouts, through the head. The votes are kept,
-    negated, in ``counters.grad``, where backprop also leaves those of a quantum front-end.
+    The head reads the samples out and says how they vote. The votes are kept, negated, in
+    ``counters.grad``, where backprop also leaves those of a quantum front-end.
 
     Args:
         lr: The root mean square of a step. Counters stay between -1 and 1.
@@ -28,8 +21,6 @@ class CounterRule(Rule):
         margin: The lead at which a sample still votes with half its strength.
         flip_rate: The share of input bits to flip at random, against overfitting.
     """
-
-    sequential = False
 
     def __init__(
         self,
@@ -49,41 +40,33 @@ class CounterRule(Rule):
 
     @torch.no_grad()
     def start(self, patterns: Tensor, labels: Tensor) -> None:
-        counters = self.head.layer.counters
-        signs = padded(to_sign_tensor(patterns, counters.dtype), counters.shape[1])
-        # Counters of different sizes keep weights from flipping in unison.
-        sizes = torch.from_numpy(self.rng.random(counters.shape)).to(counters)
-        counters.copy_(self.head.first_counters(signs, labels, self.rng) * sizes)
-        self.head.fit_thresholds(self.head.layer(patterns), labels)
+        self.head.start(self._signs(patterns), labels, self.rng)
 
     def observe(self, patterns: Tensor, labels: Tensor) -> Tensor | None:
-        head, layer = self.head, self.head.layer
-        weights = layer.weight
-        size, features = weights.shape[1], patterns.shape[1]
+        voting = Voting(self.sharpness, self.margin, patterns.requires_grad, self.processes)
         with full_precision(patterns.device):
-            signs = padded(self._flipped(to_sign_tensor(patterns, weights.dtype)), size)
-            # A readout loses the sign of w . x, so the direction of a vote is always classical.
-            overlaps = product(signs, weights)
-            if layer.readout.is_exact:
-                measured = overlaps.abs().div_(size)
-            else:
-                measured = layer.readout(signs, weights).sqrt_()
-            errors = head.errors(measured, labels, self.sharpness, self.margin)
-            # Negated, as gradients are. An overlap of zero counts as positive.
-            errors.mul_(torch.rsub(overlaps, -0.5).sign_())
-            centred = errors.sub(errors.sum(0), alpha=_CENTRING / len(errors))
-            layer.counters.grad = centred.T @ signs
-            if not patterns.requires_grad:
+            with torch.no_grad():
+                votes = self.head.vote(self._flipped(self._signs(patterns)), labels, voting)
+            for counters, summed in zip(self.head.counters, votes.counters, strict=True):
+                counters.grad = None if summed is None else summed.neg_()
+            if votes.patterns is None:
                 return None
-            slope = errors @ weights[:, :features]
-            return (patterns * slope).sum() / (len(patterns) * features**0.5)
+            return (patterns * -votes.patterns).sum() / (len(patterns) * patterns.shape[1] ** 0.5)
+
+    def _signs(self, patterns: Tensor) -> Tensor:
+        return to_sign_tensor(patterns, self.head.counters[0].dtype)
 
     def _flipped(self, signs: Tensor) -> Tensor:
-        count = self.rng.binomial(signs.numel(), self.flip_rate)
-        places = torch.as_tensor(self.rng.integers(signs.numel(), size=count), device=signs.device)
-        return signs.reshape(-1).scatter_(0, places, -1, reduce="multiply").view(signs.shape)
+        # Drawn for the whole batch, so that the number of processes changes nothing.
+        count, size = self.processes.count, signs.numel() * self.processes.count
+        places = self.rng.integers(size, size=self.rng.binomial(size, self.flip_rate))
+        if count > 1:
+            rows, columns = np.divmod(places, signs.shape[1])
+            places = (rows // count * signs.shape[1] + columns)[rows % count == self.processes.rank]
+        chosen = torch.as_tensor(places, device=signs.device)
+        return signs.reshape(-1).scatter_(0, chosen, -1, reduce="multiply").view(signs.shape)
 
-    def _update(self) -> None:
+    def update(self) -> None:
         for group in self.param_groups:
             for counters in group["params"]:
                 if counters.grad is None:

@@ -8,19 +8,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qtorch_perceptron.nn.head import Head
+from qtorch_perceptron.nn.heads import Head
+from qtorch_perceptron.processes import Processes
 from qtorch_perceptron.readout.base import Seed
 
 
 class Rule(torch.optim.Optimizer, ABC):
-    """Trains a head's weights without autograd: ``observe`` a batch, then ``step``."""
+    """Trains a head's weights without autograd: ``observe`` a batch, then ``step``.
+
+    Between the two, whatever is in the counters' ``grad`` is summed over the processes.
+
+    Args:
+        head: The head whose ``counters`` are trained.
+        settings: The optimiser's defaults. One called ``lr`` falls to zero over the run.
+    """
 
     # A sequential rule needs each sample's update before it reads the next sample.
-    sequential: ClassVar[bool]
+    sequential: ClassVar[bool] = False
 
     def __init__(self, head: Head, settings: dict[str, Any]) -> None:
-        super().__init__([head.layer.counters], settings)
+        super().__init__(head.counters, settings)
         self.head = head
+        self.processes = Processes()
         self.reseed(0)
 
     def reseed(self, seed: Seed) -> None:
@@ -34,17 +43,11 @@ class Rule(torch.optim.Optimizer, ABC):
         """Take in a batch. For patterns that need a gradient, return a loss that gives it."""
 
     @abstractmethod
-    def _update(self) -> None: ...
+    def update(self) -> None:
+        """Move the counters by what was observed."""
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         result = None if closure is None else closure()
         with torch.no_grad():
-            self._update()
+            self.update()
         return result
-
-
-def anneal(optimizer: torch.optim.Optimizer, progress: float) -> None:
-    """Lower each ``lr`` along a line, from its first value to zero as ``progress`` reaches 1."""
-    for group in optimizer.param_groups:
-        if "lr" in group:
-            group["lr"] = group.setdefault("initial_lr", group["lr"]) * max(0.0, 1 - progress)

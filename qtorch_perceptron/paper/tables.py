@@ -7,15 +7,15 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-import torch
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from qtorch_perceptron.checks import require_choice, require_positive
-from qtorch_perceptron.data import DigitsDataModule, InMemoryDataModule, SemeionDataModule
+from qtorch_perceptron.data import DigitsDataModule, InMemoryDataModule, Samples, SemeionDataModule
 from qtorch_perceptron.nn import Binarizer, ThresholdHead
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.optim import CounterRule, PaperRule
-from qtorch_perceptron.optim.loop import fit
+from qtorch_perceptron.training import Loop, Settings
 
 # By table number: a 10x10 list of accuracies, or ten values under each metric's name.
 Tables = dict[str, Any]
@@ -61,8 +61,21 @@ def train_tables(
         for number, data, setting in plan:
             results = {}
             for task in [*permutations(range(10), 2), *((digit, None) for digit in range(10))]:
-                options = {"epochs": epochs, "shots": shots, "seed": seeds.spawn(1)[0]}
-                results[task] = _train_and_test(data, *task, setting, rule, options)
+                own_seed = int(seeds.spawn(1)[0].generate_state(1)[0])
+                training, (inputs, labels) = (
+                    _task(s, *task) for s in (data.train_set, data.test_set)
+                )
+                model = train_classifier(
+                    training,
+                    setting,
+                    rule,
+                    task[1] is None,
+                    epochs=epochs,
+                    shots=shots,
+                    seed=own_seed,
+                )
+                evaluation = model.head.evaluate(model.read(inputs), labels)
+                results[task] = evaluation.metrics(roc_auc=task[1] is None)
                 progress.update()
             tables[str(number)] = [
                 [1.0 if row == column else results[row, column]["accuracy"] for column in range(10)]
@@ -82,33 +95,35 @@ def headline(table: Any) -> float:
     return float(np.array(table)[~np.eye(10, dtype=bool)].mean())
 
 
-def _train_and_test(
-    data: InMemoryDataModule,
-    positive: int,
-    negative: int | None,
+def train_classifier(
+    training: tuple[Tensor, Tensor],
     setting: Setting,
     rule: str,
-    options: dict[str, Any],
-) -> dict[str, float]:
-    def task(samples: Any) -> tuple[torch.Tensor, torch.Tensor]:
-        digits = samples.labels
-        rows = slice(None) if negative is None else (digits == positive) | (digits == negative)
-        return samples.inputs[rows], (digits[rows] == positive).long()
-
-    inputs, labels = task(data.train_set)
-    make_rule: Any
+    against_all: bool,
+    *,
+    epochs: int,
+    shots: int,
+    seed: int,
+) -> Model:
+    """One neuron, for inputs and their labels of 0 and 1."""
+    samples = len(training[1])
     if rule == "paper":
-        head = ThresholdHead(threshold=setting.threshold)
-        make_rule = partial(
-            PaperRule, lr_positive=setting.lr_positive, lr_negative=setting.lr_negative
-        )
-        options |= {"batch_size": len(labels), "monitor": "balanced_accuracy"}
+        head, batch_size = ThresholdHead(threshold=setting.threshold), samples
+        rates: Any = {"lr_positive": setting.lr_positive, "lr_negative": setting.lr_negative}
+        settings = Settings(partial(PaperRule, **rates), monitor="balanced_accuracy")
     else:
-        metric = "f1" if negative is None else "accuracy"
-        head = ThresholdHead(metric=metric, class_weight=None)
-        make_rule = partial(CounterRule, sharpness=2.5, margin=0.0, flip_rate=0.0)
-        options |= {"batch_size": -(-len(labels) // 3), "monitor": metric}
+        metric = "f1" if against_all else "accuracy"
+        head, batch_size = ThresholdHead(metric=metric, class_weight=None), -(-samples // 3)
+        counter_rule = partial(CounterRule, sharpness=2.5, margin=0.0, flip_rate=0.0)
+        settings = Settings(counter_rule, monitor=metric)
     model = Model(Binarizer(threshold=setting.ink), None, head)
-    fit(model, make_rule, inputs, labels, [0, 1], **options)
-    inputs, labels = task(data.test_set)
-    return head.evaluate(model.read(inputs), labels).metrics(roc_auc=negative is None)
+    loop = Loop(model, settings, training, [0, 1], epochs=epochs, batch_size=batch_size, seed=seed)
+    model.set_readout(shots=shots, seed=seed)
+    loop.run()
+    return model
+
+
+def _task(samples: Samples, positive: int, negative: int | None) -> tuple[Tensor, Tensor]:
+    digits = samples.labels
+    rows = slice(None) if negative is None else (digits == positive) | (digits == negative)
+    return samples.inputs[rows], (digits[rows] == positive).long()

@@ -16,9 +16,9 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.nn.head import Evaluation
-from qtorch_perceptron.optim.loop import sample_rows
+from qtorch_perceptron.nn.heads import Evaluation
 from qtorch_perceptron.report.run import stored_test, tested_inputs, training_samples
+from qtorch_perceptron.training.survey import sample_rows
 
 # These keep the linear model's fit to a few seconds. Its work is samples x features x classes.
 MAX_SAMPLES, MAX_PIXELS, MAX_WORK = 5000, 1024, 10**8

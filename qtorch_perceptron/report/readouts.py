@@ -9,7 +9,7 @@ from scipy.stats import binom
 
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn import Head, ThresholdHead
-from qtorch_perceptron.nn.head import Evaluation
+from qtorch_perceptron.nn.heads import Evaluation
 from qtorch_perceptron.report.run import stored_test
 from qtorch_perceptron.report.style import BLUE, INK, ORANGE, panels, plain
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from qtorch_perceptron.data import InMemoryDataModule, Samples
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.nn.head import Evaluation
+from qtorch_perceptron.nn.heads import Evaluation
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,7 @@ def run(*args):
 def test_with_no_command_the_papers_circuit_runs_on_aer(capsys):
     folder, metrics = run("--trainer.max_epochs=1", "--model.shots=100")
     files = {"best.ckpt", "last.ckpt", "config.yaml", "metrics.json", "metrics.csv", "report.html"}
+    files.add("hparams.yaml")
     assert {path.name for path in folder.iterdir()} == files
     assert metrics["classes"] == [0, 3]
     assert "paper circuits on aer" in metrics["readout"]

@@ -7,7 +7,7 @@ from scipy.special import softmax
 from sklearn import metrics
 
 from qtorch_perceptron.nn import ThresholdHead
-from qtorch_perceptron.nn.decisions import best_threshold, calibrate
+from qtorch_perceptron.nn.heads.decisions import best_threshold, calibrate
 
 SCORERS = {
     "accuracy": metrics.accuracy_score,

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from qtorch_perceptron import samplers
-from qtorch_perceptron.nn import PooledHead, ThresholdHead
+from qtorch_perceptron.nn import PooledHead, ThresholdHead, Voting
 from qtorch_perceptron.optim import CounterRule, PaperRule
 
 
@@ -51,7 +51,7 @@ def test_errors_descend_the_cross_entropy(make_head):
         scores = torch.cat([torch.zeros(4, 1), (0.5 - amplitudes) * 4], dim=1)
     logits = 2 * (scores - 0.3 * torch.eye(2)[labels])
     torch.nn.functional.cross_entropy(logits, labels, reduction="sum").backward()
-    errors = head.errors(amplitudes.detach(), labels, sharpness=2, margin=0.3)
+    errors = head.errors(amplitudes.detach(), labels, Voting(sharpness=2, margin=0.3))
     torch.testing.assert_close(errors, -amplitudes.grad / (2 * 4))
 
 

@@ -5,7 +5,9 @@ import torch
 from torch import Tensor
 
 from qtorch_perceptron.checks import require_choice
-from qtorch_perceptron.nn.head import ClassWeight, Head
+from qtorch_perceptron.nn.heads.base import ClassWeight, Head
+from qtorch_perceptron.nn.heads.votes import Correction, Voting
+from qtorch_perceptron.ops import padded, to_sign_tensor
 
 # The share that is dropped of a batch's wish to move all readouts one way. A refit grants it.
 _LEFT_TO_THRESHOLD = 0.9
@@ -48,17 +50,21 @@ class ThresholdHead(Head):
         return self.threshold is None
 
     @property
+    def finds_mistakes(self) -> bool:
+        return self.threshold is not None
+
+    @property
     def thresholds(self) -> Tensor:
         """Each neuron's threshold on its readout; negative where every readout is above it."""
         return self.cuts * self.cuts.abs()
 
-    def build(self, features: int, classes: int, seed: int) -> None:
-        super().build(features, classes, seed)
+    def build(self, features: int, classes: int, seed: int, shape: tuple[int, ...] = ()) -> None:
+        super().build(features, classes, seed, shape)
         ones = torch.ones(self.layer.out_features)
         self.register_buffer("cuts", (ones * (self.threshold or 0.25)).sqrt())
         self.register_buffer("sides", ones if self.threshold is None else -ones)
 
-    def _make_codes(self, classes: int) -> Tensor:
+    def make_codes(self, classes: int) -> Tensor:
         identity = torch.eye(classes)
         if self.scheme == "one-vs-all" and classes > 2:
             return 2 * identity - 1
@@ -83,16 +89,32 @@ class ThresholdHead(Head):
         wins = torch.where(margins > 0, 0.5, -0.5).to(margins) @ self.codes.T
         return wins + torch.nn.functional.softsign(margins @ self.codes.T / len(self.codes)) / 2
 
-    def errors(self, amplitudes: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
+    def errors(self, amplitudes: Tensor, labels: Tensor, voting: Voting) -> Tensor:
         targets = self.codes.index_select(0, labels)
         leads = self._margins(amplitudes).mul_(targets)
-        doubt = torch.rsub(leads, sharpness * margin, alpha=sharpness).sigmoid_()
-        errors = doubt.mul_(targets).mul_(self.class_weights.take(labels[:, None]))
+        doubt = torch.rsub(
+            leads, voting.sharpness * voting.margin, alpha=voting.sharpness
+        ).sigmoid_()
+        errors = doubt.mul_(targets).mul_(self.class_weights[labels[:, None]])
         if self.fits_thresholds:
             strengths = errors.abs()
-            lean = errors.sum(0).div_(strengths.sum(0).clamp_min_(1e-12))
+            lean = voting.total(errors).div_(voting.total(strengths).clamp_min_(1e-12))
             errors.addcmul_(strengths, lean, value=-_LEFT_TO_THRESHOLD)
         return errors.mul_(self.sides)
+
+    def correct(self, patterns: Tensor, labels: Tensor, correction: Correction) -> None:
+        counters, read, threshold = self.layer.counters, self.layer.readout.one, self.threshold
+        assert threshold is not None
+        signs = padded(to_sign_tensor(patterns, torch.float32), counters.shape[1])
+        weights = to_sign_tensor(counters, torch.float32).numpy(force=True)
+        neurons, targets = list(weights), self.codes[labels].tolist()
+        try:
+            for pattern, wanted in zip(signs.numpy(force=True), targets, strict=True):
+                for weight, target in zip(neurons, wanted, strict=False):
+                    if target and (read(pattern, weight) < threshold) != (target > 0):
+                        correction(weight, pattern, target > 0)
+        finally:  # an interrupted batch keeps what its readouts taught
+            counters.copy_(torch.from_numpy(weights))
 
     def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
         if not self.fits_thresholds:

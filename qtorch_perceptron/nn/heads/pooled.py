@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from qtorch_perceptron.checks import require_positive
-from qtorch_perceptron.metrics import Array
-from qtorch_perceptron.nn.head import ClassWeight, Head
+from qtorch_perceptron.nn.heads.base import ClassWeight, Head
+from qtorch_perceptron.nn.heads.votes import Voting
 
 
 class PooledHead(Head):
@@ -39,7 +39,7 @@ class PooledHead(Head):
     def fits_thresholds(self) -> bool:
         return self.metric is not None or self.min_recall is not None
 
-    def _make_codes(self, classes: int) -> Tensor:
+    def make_codes(self, classes: int) -> Tensor:
         if self.fits_thresholds and classes > 2:
             raise ValueError(
                 f"a pooled head fits metric and min_recall for two classes, not {classes}: "
@@ -58,16 +58,16 @@ class PooledHead(Head):
     def scores(self, readouts: Tensor) -> Tensor:
         return self._pools(readouts.sqrt()).logsumexp(2) / self.pooling
 
-    def errors(self, amplitudes: Tensor, labels: Tensor, sharpness: float, margin: float) -> Tensor:
+    def errors(self, amplitudes: Tensor, labels: Tensor, voting: Voting) -> Tensor:
         pools = self._pools(amplitudes)
         peaks = pools.amax(2, keepdim=True)
         shares = pools.sub_(peaks).exp_()
         totals = shares.sum(2, keepdim=True)
-        logits = totals.log().add_(peaks).mul_(sharpness / self.pooling)
+        logits = totals.log().add_(peaks).mul_(voting.sharpness / self.pooling)
         index = labels.view(-1, 1, 1)
         targets = torch.zeros_like(logits).scatter_(1, index, 1.0)
-        believed = logits.sub_(targets, alpha=sharpness * margin).softmax(1)
-        errors = targets.sub_(believed).mul_(self.class_weights.take(index))
+        believed = logits.sub_(targets, alpha=voting.sharpness * voting.margin).softmax(1)
+        errors = targets.sub_(believed).mul_(self.class_weights[index])
         return shares.mul_(errors.div_(totals)).flatten(1)
 
     def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
@@ -75,11 +75,6 @@ class PooledHead(Head):
             scores, indices = self.scores(readouts).numpy(force=True), labels.numpy(force=True)
             lead = scores[:, 1] - scores[:, 0]
             self.offsets[0] = self._best_threshold(lead, indices == 1, indices)
-
-    def set_calibration(self, temperature: float, biases: Array) -> None:
-        super().set_calibration(temperature, biases)
-        if not self.fits_thresholds:
-            self.offsets.copy_((self.biases + self.class_weights.log()) * temperature)
 
     def _pools(self, amplitudes: Tensor) -> Tensor:
         scaled = amplitudes * (self.pooling / self.unit.item())

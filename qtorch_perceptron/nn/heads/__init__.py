@@ -1,0 +1,9 @@
+"""Heads: quantum neurons, and how their readouts become decisions and votes."""
+
+from qtorch_perceptron.nn.heads.base import ClassWeight, Head
+from qtorch_perceptron.nn.heads.evaluation import Evaluation
+from qtorch_perceptron.nn.heads.pooled import PooledHead
+from qtorch_perceptron.nn.heads.threshold import ThresholdHead
+from qtorch_perceptron.nn.heads.votes import Votes, Voting
+
+__all__ = ["ClassWeight", "Evaluation", "Head", "PooledHead", "ThresholdHead", "Votes", "Voting"]

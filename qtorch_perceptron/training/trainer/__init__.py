@@ -1,0 +1,1 @@
+"""What the module needs to know of a Lightning ``Trainer``, and to tell it."""
