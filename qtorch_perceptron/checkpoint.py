@@ -12,7 +12,7 @@ from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.recipes import Recipe, describe, rebuild
 
 KEY = "qtorch_perceptron"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def read(path: str | PathLike[str]) -> dict[str, Any]:
@@ -26,7 +26,7 @@ def read(path: str | PathLike[str]) -> dict[str, Any]:
 
 
 def record(checkpoint: Any) -> dict[str, Any]:
-    """Our entry in a Lightning checkpoint."""
+    """Our entry in a Lightning checkpoint, in today's format."""
     if not isinstance(checkpoint, dict) or KEY not in checkpoint:
         raise ValueError("the checkpoint was not written by a QuantumPerceptronModule")
     version = checkpoint[KEY]["format_version"]
@@ -35,7 +35,14 @@ def record(checkpoint: Any) -> dict[str, Any]:
             f"the checkpoint has format version {version}, and this release reads up to "
             f"{FORMAT_VERSION}: upgrade qtorch-perceptron"
         )
-    return checkpoint[KEY]
+    return _from_format_1(checkpoint) if version == 1 else checkpoint[KEY]
+
+
+def _from_format_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    """It knew neither the patterns' shape nor the data. Its recipes are valid as they are."""
+    old = checkpoint[KEY]
+    training = old.get("training", {"seed": 0}) | {"epochs": checkpoint.get("epoch", 0)}
+    return old | {"pattern_shape": [old["features"]], "training": training}
 
 
 def describe_model(model: Model, layout: dict[str, Any]) -> dict[str, Any]:
@@ -57,8 +64,8 @@ def rebuild_model(record: dict[str, Any], frontend: nn.Module | None) -> Model:
     )
     binarizer = record["binarizer"] and rebuild(record["binarizer"])
     model = Model(binarizer, frontend if rebuilt is None else rebuilt, rebuild(record["head"]))
-    shapes = tuple(record["layout"]["shape"]), tuple(record.get("pattern_shape", ()))
-    model.build(shapes[0], record["classes"], record["features"], shapes[1])
+    shape, pattern_shape = tuple(record["layout"]["shape"]), tuple(record["pattern_shape"])
+    model.build(shape, record["classes"], record["features"], pattern_shape)
     if rebuilt is not None:
         try:
             model.patterns(torch.zeros(1, *model.shape))

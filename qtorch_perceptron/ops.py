@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 from math import isnan
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from qtorch_perceptron.signs import NAN_MESSAGE
 
@@ -46,6 +46,10 @@ def refuse_nan(values: Tensor) -> None:
         torch._assert_async(~values.isnan().any(), NAN_MESSAGE)
     elif values.numel() and isnan(values.max().item()):
         raise ValueError(NAN_MESSAGE)
+
+
+def has_forward_hooks(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks)
 
 
 def blank_overlaps(signs: Tensor, features: int) -> Tensor:

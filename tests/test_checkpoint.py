@@ -1,11 +1,15 @@
+import os
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from sklearn.datasets import load_wine
 from torch import nn
-from torchvision.models import shufflenet_v2_x0_5
+from torch.utils.data import DataLoader, TensorDataset
+from torchvision.models import get_model, shufflenet_v2_x0_5
 
 from qtorch_perceptron import (
     DigitsDataModule,
@@ -14,7 +18,11 @@ from qtorch_perceptron import (
     load,
     samplers,
 )
-from qtorch_perceptron.nn import Binarizer, PooledHead, SmallCNN, ThresholdHead
+from qtorch_perceptron.nn import Backbone, Binarizer, PooledHead, SmallCNN, ThresholdHead
+from qtorch_perceptron.optim import CounterRule, PaperRule
+from qtorch_perceptron.recipes import describe, rebuild
+
+STORED = Path(os.environ.get("QTORCH_PERCEPTRON_DATA", "data")).parent / "stored" / "format1"
 
 
 class OwnNetwork(nn.Module):
@@ -88,7 +96,7 @@ def test_a_checkpoint_imports_no_other_package(saved):
 def test_holds_no_sampler_and_switches_readout(saved, all_digits):
     small = {"binarizer": Binarizer(levels=1), "head": PooledHead(1)}
     _, path = saved(sampler=samplers.aer(), shots=10, **small)
-    assert torch.load(path, weights_only=True)["qtorch_perceptron"]["format_version"] == 1
+    assert torch.load(path, weights_only=True)["qtorch_perceptron"]["format_version"] == 2
     assert b"aer" not in path.read_bytes().lower()
     images = all_digits[0][np.isin(all_digits[1], [3, 8])][:20]
     exact, sampled = load(path), load(path, sampler=samplers.aer(), shots=4000, seed=0)
@@ -159,3 +167,78 @@ def test_format_version_1_opens(head, arguments, state, tmp_path):
     torch.save({"qtorch_perceptron": record, "state_dict": tensors}, tmp_path / "old.ckpt")
     model = load(tmp_path / "old.ckpt")
     assert model.predict([[9, 9, 0, 0], [9, 0, 9, 0]]).tolist() == ["yes", "no"]
+
+
+@pytest.mark.skipif(not STORED.is_dir(), reason="needs the folder of stored checkpoints")
+@pytest.mark.parametrize(
+    "name", ["one_vs_one", "paper", "pooled", "quantum_conv", "sequential", "small_cnn", "table"]
+)
+def test_stored_checkpoints_predict_as_they_did_and_resume(name, make_trainer, tmp_path):
+    path, expected = STORED / f"{name}.ckpt", np.load(STORED / "expected.npz")
+    inputs, labels = expected[f"{name}/inputs"], expected[f"{name}/labels"]
+    before = load(path)
+    assert np.array_equal(before.predict(inputs), labels)
+    np.testing.assert_allclose(
+        before.predict_proba(inputs), expected[f"{name}/probabilities"], atol=1e-6
+    )
+    task = {"paper": {"positive": 3, "negative": 0}, "pooled": {"validation": 0.2}}.get(name, {})
+    data = DigitsDataModule(split="bundled", **task)
+    if name == "table":
+        data = DataLoader(TensorDataset(*map(torch.tensor, load_wine(return_X_y=True))), 89)
+    module = QuantumPerceptronModule(rule=PaperRule if name == "paper" else CounterRule)
+    trainer = make_trainer(max_epochs=7)
+    trainer.fit(module, data, ckpt_path=path)
+    trainer.save_checkpoint(tmp_path / "new.ckpt")
+    after = load(tmp_path / "new.ckpt")
+    assert after.history[:-1] == before.history
+    assert after.history[-1]["epoch"] == 6
+    assert after.history[-1]["train/accuracy"] > 0.7
+    assert np.array_equal(after.predict_proba(inputs), module.predict_proba(inputs))
+
+
+def keys_in(value):
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield key
+            yield from keys_in(item)
+
+
+def odd_network():
+    shared, widened = nn.Linear(6, 6, bias=False), nn.Conv2d(1, 2, 3, padding_mode="reflect")
+    widened.weight = nn.Parameter(torch.randn(2, 3, 3, 3), requires_grad=False)
+    pool = nn.AdaptiveMaxPool2d((2, 3))
+    norm, encoder = nn.InstanceNorm2d(2), nn.TransformerEncoderLayer(6, 2, 8, batch_first=True)
+    encoder.activation = nn.ReLU()
+    return nn.Sequential(widened, norm, pool, nn.Flatten(2), shared, nn.PReLU(), shared, encoder)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: SmallCNN(3),
+        lambda: Backbone("shufflenet_v2_x0_5"),
+        lambda: get_model("mobilenet_v3_small"),
+        lambda: get_model("squeezenet1_1"),
+        odd_network,
+    ],
+)
+def test_front_ends_are_saved_without_torchs_private_attributes(make):
+    network, images = make().eval(), torch.randn(2, 3, 32, 32)
+    recipe = describe(network)
+    layers = nn.Module(), nn.Conv2d(1, 1, 1), nn.BatchNorm2d(1)
+    private = {name for layer in layers for name in vars(layer) if name.startswith("_")}
+    assert not private & set(keys_in(recipe))
+    twin = rebuild(recipe).eval()
+    twin.load_state_dict(network.state_dict())
+    assert torch.equal(twin(images), network(images))
+    assert [p.requires_grad for p in twin.parameters()] == [
+        p.requires_grad for p in network.parameters()
+    ]
+
+
+def test_a_hooked_front_end_is_asked_for():
+    """This relies on ``nn.Module._forward_hooks`` and ``_forward_pre_hooks``."""
+    for register in (nn.Module.register_forward_hook, nn.Module.register_forward_pre_hook):
+        register(layer := nn.Linear(2, 2), lambda *_: None)
+        with pytest.raises(ValueError, match="hooks on Linear"):
+            rebuild(describe(layer))

@@ -75,13 +75,17 @@ class Model(nn.Module):
         self.classes = classes
 
     def build(
-        self, shape: tuple[int, ...], classes: list[Any], features: int, encoded: tuple[int, ...]
+        self,
+        shape: tuple[int, ...],
+        classes: list[Any],
+        features: int,
+        pattern_shape: tuple[int, ...],
     ) -> None:
         """Make room for a saved state, in place of ``fit_to``. The last two are the head's."""
         self.shape, self.classes = shape, classes
         if self.binarizer is not None:
             self.binarizer.build(shape)
-        self.head.build(features, len(classes), 0, encoded)
+        self.head.build(features, len(classes), 0, pattern_shape)
 
     def encode(self, inputs: Tensor) -> Tensor:
         """The patterns that the head's layer reads."""
