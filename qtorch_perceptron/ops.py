@@ -1,6 +1,7 @@
 """The conventions of ``signs.py`` in torch. Every private torch call lives here."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from math import isnan
 
 import torch
@@ -8,15 +9,22 @@ from torch import Tensor, nn
 
 from qtorch_perceptron.signs import NAN_MESSAGE
 
-# Without these instructions torch's int8 product is slower than its float32 one.
-_FAST_INT8 = torch.cpu._is_vnni_supported()
 # Below this many neurons, converting to int8 costs more than it saves.
 _INT8_FROM_NEURONS = 32
 
 
+def is_traced() -> bool:
+    """Whether a compiler, an exporter or ``torch.func`` runs this, so that shortcuts would fail."""
+    return (
+        torch.compiler.is_compiling()
+        or torch._C._are_functorch_transforms_active()
+        or torch.jit.is_tracing()
+    )
+
+
 def to_bits(values: Tensor, dtype: torch.dtype) -> Tensor:
     """1 where a value counts as +1, and 0 where it counts as -1."""
-    if values.dtype == dtype and not torch.compiler.is_compiling():
+    if values.dtype == dtype and not is_traced():
         # Several times faster than going through a boolean tensor.
         return torch.gt(values, 0, out=torch.empty_like(values))
     return (values > 0).to(dtype)
@@ -44,8 +52,11 @@ def refuse_nan(values: Tensor) -> None:
         return
     if torch.compiler.is_compiling():
         torch._assert_async(~values.isnan().any(), NAN_MESSAGE)
-    elif values.numel() and isnan(values.max().item()):
-        raise ValueError(NAN_MESSAGE)
+    elif not torch.jit.is_tracing():
+        # Under vmap, only the whole batch has a value that Python can branch on.
+        whole = torch.func.debug_unwrap(values)
+        if whole.numel() and isnan(whole.max().item()):
+            raise ValueError(NAN_MESSAGE)
 
 
 def has_forward_hooks(module: nn.Module) -> bool:
@@ -57,11 +68,18 @@ def blank_overlaps(signs: Tensor, features: int) -> Tensor:
     return signs[:, features:].sum(1) - signs[:, :features].sum(1)
 
 
+@cache
+def _has_fast_int8() -> bool:
+    """Without VNNI instructions, torch's int8 product is slower than its float32 one."""
+    return torch.cpu._is_vnni_supported()
+
+
 def product(left: Tensor, right: Tensor) -> Tensor:
     """``left @ right.T`` for floats that are all -1, 0 or 1."""
-    if _FAST_INT8 and left.is_cpu and len(right) >= _INT8_FROM_NEURONS and right.shape[1] > 1:
+    wide = len(right) >= _INT8_FROM_NEURONS and right.shape[1] > 1
+    if wide and left.is_cpu and not is_traced() and _has_fast_int8():
         whole = torch._int_mm(left.to(torch.int8), right.to(torch.int8).T)
-        if left.dtype == torch.float32 and not torch.compiler.is_compiling():
+        if left.dtype == torch.float32:
             # In place: on a large batch, fresh memory costs more than the product.
             return whole.view(torch.float32).copy_(whole)
         return whole.to(left.dtype)

@@ -24,7 +24,7 @@ def describe(module: nn.Module) -> Recipe:
     """A module by its constructor's arguments where those can be told, else by its attributes."""
     kind, names = type(module), _argument_names(type(module))
     # The public name outlasts a move to another file.
-    home = _OURS if kind.__module__.startswith(_OURS) else kind.__module__
+    home = _OURS if getattr(import_module(_OURS), kind.__name__, None) is kind else kind.__module__
     recipe: Recipe = {"class": [home, kind.__qualname__]}
     if home == _OURS or isinstance(module, Head | Binarizer):
         if home != _OURS and (lost := [name for name in names if not hasattr(module, name)]):

@@ -1,23 +1,17 @@
 """The quantum perceptron over image patches."""
 
+from collections.abc import Iterable
 from math import prod
-from typing import Unpack
+from typing import Any, Unpack
 
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.modules.utils import _pair
 
 from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.nn import surrogate
 from qtorch_perceptron.nn.neurons import QuantumNeurons
-from qtorch_perceptron.nn.surrogate import Bits, ReadOut
-from qtorch_perceptron.ops import (
-    blank_overlaps,
-    full_precision,
-    refuse_nan,
-    to_bits,
-    to_sign_tensor,
-)
+from qtorch_perceptron.ops import blank_overlaps, full_precision, is_traced, refuse_nan
 from qtorch_perceptron.readout import ReadoutOptions
 
 Size = int | tuple[int, int]
@@ -83,24 +77,24 @@ class QuantumConv2d(QuantumNeurons):
     def _convolve(self, x: Tensor, counters: Tensor) -> Tensor:
         size, features = counters.shape[1], self.in_channels * prod(self.kernel_size)
         dtype = torch.promote_types(counters.dtype, torch.float32)
-        scaled = to_sign_tensor(counters, dtype).div_(size)
-        if torch.is_grad_enabled():
-            scaled = scaled.add(counters - counters.detach(), alpha=1 / size)
+        scaled = surrogate.weights(counters, dtype).div_(size)
         filters = 2 * scaled[:, :features].reshape(-1, self.in_channels, *self.kernel_size)
         bias = blank_overlaps(scaled, features)
         with full_precision(x.device):
-            bits = Bits.apply(x, dtype) if x.requires_grad else to_bits(x, dtype)
+            bits = surrogate.bits(x, dtype)
             amplitudes = functional.conv2d(
                 bits, filters, bias, self.stride, self.padding, self.dilation
             )
-        squared = amplitudes.square() if amplitudes.requires_grad else amplitudes.square_()
+        squared = (
+            amplitudes.square() if amplitudes.requires_grad or is_traced() else amplitudes.square_()
+        )
         return squared.to(counters.dtype)
 
     def _read_patches(self, x: Tensor, counters: Tensor) -> Tensor:
         for axis in (0, 1):
             x = x.unfold(2 + axis, self._span[axis], self.stride[axis])
         patches = x[..., :: self.dilation[0], :: self.dilation[1]].movedim(1, 3)
-        readouts = ReadOut.apply(patches.flatten(3).flatten(0, 2), counters, self.readout)
+        readouts = surrogate.read(patches.flatten(3).flatten(0, 2), counters, self.readout)
         return readouts.reshape(*patches.shape[:3], self.out_channels).movedim(3, 1).contiguous()
 
     def _border_widths(self) -> tuple[int, int, int, int]:
@@ -117,3 +111,7 @@ class QuantumConv2d(QuantumNeurons):
             )
         rows, columns = _pair(self.padding)
         return columns, columns, rows, rows
+
+
+def _pair(size: Any) -> tuple[int, ...]:
+    return tuple(size) if isinstance(size, Iterable) else (size, size)

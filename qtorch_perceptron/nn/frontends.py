@@ -1,7 +1,7 @@
 """Networks that turn images into the features that a head reads."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +14,25 @@ def _to_features(width: int, features: int, stagger: float = 0.0) -> list[nn.Mod
     centre = nn.BatchNorm1d(features)
     centre.bias.data = torch.linspace(-stagger, stagger, features)
     return [nn.Linear(width, features, bias=False), centre, nn.Hardtanh()]
+
+
+class _AveragePool(nn.AdaptiveAvgPool2d):
+    """Also takes sides that the output's does not divide, which MPS refuses to pool."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        side: Any = self.output_size
+        height, width = images.shape[2:]
+        if height % side == 0 and width % side == 0:
+            return super().forward(images)
+        rows, columns = (_windows(length, side).to(images) for length in (height, width))
+        return rows @ images @ columns.T
+
+
+def _windows(length: int, count: int) -> Tensor:
+    """``(count, length)`` weights that average as adaptive pooling does."""
+    cells, places = torch.arange(count)[:, None], torch.arange(length)
+    inside = ((places + 1) * count > cells * length) & (places * count < (cells + 1) * length)
+    return inside / inside.sum(1, keepdim=True)
 
 
 class SmallCNN(nn.Module):
@@ -58,7 +77,7 @@ class SmallCNN(nn.Module):
                 )
                 layers += [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
                 channels = width
-        layers += [nn.AdaptiveAvgPool2d(pooled), nn.Flatten(), nn.Dropout(dropout)]
+        layers += [_AveragePool(pooled), nn.Flatten(), nn.Dropout(dropout)]
         self.layers = nn.Sequential(*layers, *_to_features(channels * pooled**2, features, stagger))
         self.to(memory_format=torch.channels_last)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn.neurons import QuantumNeurons
-from qtorch_perceptron.nn.surrogate import ReadOut
+from qtorch_perceptron.nn.surrogate import read
 from qtorch_perceptron.ops import refuse_nan
 from qtorch_perceptron.readout import CountedReadout, Counts, ReadoutOptions
 from qtorch_perceptron.signs import to_signs
@@ -59,7 +59,7 @@ class QuantumPerceptronLayer(QuantumNeurons):
         return layer
 
     def forward(self, x: Tensor) -> Tensor:
-        readouts = ReadOut.apply(self._rows(x), self._counters_for(x), self.readout)
+        readouts = read(self._rows(x), self._counters_for(x), self.readout)
         return readouts.reshape(*x.shape[:-1], self.out_features)
 
     def counts(self, x: ArrayLike | Tensor) -> Counts:

@@ -1,11 +1,22 @@
-"""Gradients through signs and measurements, neither of which has one of its own."""
+"""Gradients through signs and measurements, neither of which has one of its own.
+
+Eagerly, custom autograd functions save time and memory. Where torch traces or transforms the
+code, the same values and gradients come from ordinary operations, which every tool understands.
+"""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from qtorch_perceptron.ops import amplitudes, padded, to_bits, to_sign_tensor
+from qtorch_perceptron.ops import (
+    amplitudes,
+    full_precision,
+    is_traced,
+    padded,
+    to_bits,
+    to_sign_tensor,
+)
 from qtorch_perceptron.readout import Readout
 
 # Inputs further from zero get no gradient. Otherwise those that already have the right sign keep
@@ -13,9 +24,40 @@ from qtorch_perceptron.readout import Readout
 WINDOW = 4.0
 
 
-class ReadOut(torch.autograd.Function):
-    """Forward, the given readout. Backward, the closed form's derivative: no circuit is run."""
+def read(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
+    """The readout's values, with the closed form's derivative: for that, no circuit is run."""
+    if not is_traced():
+        if torch.is_grad_enabled():
+            return _Read.apply(inputs, counters, readout)
+        return readout(inputs, counters)
+    size, dtype = counters.shape[1], torch.promote_types(counters.dtype, torch.float32)
+    signs = padded(2 * bits(inputs, dtype) - 1, size)
+    with full_precision(inputs.device):
+        exact = (signs @ weights(counters, dtype).T / size).square().to(counters.dtype)
+    if readout.is_exact:
+        return exact
+    return _Measure.apply(inputs.detach(), counters.detach(), readout) + (exact - exact.detach())
 
+
+def bits(values: Tensor, dtype: torch.dtype) -> Tensor:
+    """``(sign(x) + 1) / 2``, with the gradient passed straight through the sign."""
+    if not is_traced():
+        return _Bits.apply(values, dtype) if values.requires_grad else to_bits(values, dtype)
+    near = values.to(dtype)
+    # Not ``clamp``, whose slope at the window's edges depends on the version of torch.
+    near = torch.where(near.abs() > WINDOW, 0, near)
+    return to_bits(values, dtype) + (near - near.detach()) / 2
+
+
+def weights(counters: Tensor, dtype: torch.dtype) -> Tensor:
+    """The counters' signs, with the gradient passed straight through."""
+    signs = to_sign_tensor(counters.detach(), dtype)
+    return (
+        signs + (counters - counters.detach()) if torch.is_grad_enabled() or is_traced() else signs
+    )
+
+
+class _Read(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
         ctx.save_for_backward(inputs, counters)
@@ -35,9 +77,7 @@ class ReadOut(torch.autograd.Function):
         return to_inputs, to_counters, None
 
 
-class Bits(torch.autograd.Function):
-    """``(sign(x) + 1) / 2``, with the gradient passed straight through the sign."""
-
+class _Bits(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, dtype: torch.dtype) -> Tensor:
         ctx.save_for_backward(values)
@@ -46,6 +86,34 @@ class Bits(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return _windowed(gradient / 2, *ctx.saved_tensors), None
+
+
+class _Measure(torch.autograd.Function):
+    """Hands a readout plain tensors from inside ``torch.func``, a whole ``vmap`` in one call."""
+
+    @staticmethod
+    def forward(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
+        return readout(inputs, counters)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Tensor) -> None:
+        ctx.mark_non_differentiable(output)
+
+    @staticmethod
+    def jvp(ctx: Any, *_: Any) -> None:
+        return None
+
+    @staticmethod
+    def vmap(
+        info: Any, axes: Any, inputs: Tensor, counters: Tensor, readout: Readout
+    ) -> tuple[Tensor, int]:
+        count = info.batch_size
+        inputs = inputs.expand(count, -1, -1) if axes[0] is None else inputs.movedim(axes[0], 0)
+        if axes[1] is None:
+            readouts = _Measure.apply(inputs.flatten(0, 1), counters, readout)
+            return readouts.unflatten(0, inputs.shape[:2]), 0
+        pairs = zip(inputs, counters.movedim(axes[1], 0), strict=True)
+        return torch.stack([_Measure.apply(*pair, readout) for pair in pairs]), 0
 
 
 def _windowed(gradient: Tensor, inputs: Tensor) -> Tensor:
