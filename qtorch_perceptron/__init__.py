@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from qtorch_perceptron.estimator import QuantumPerceptronClassifier
     from qtorch_perceptron.module import QuantumPerceptronModule, load
     from qtorch_perceptron.nn import QuantumConv2d, QuantumPerceptronLayer
+    from qtorch_perceptron.training.trainer.stopping import AtomicCheckpointIO
 
 __all__ = [
+    "AtomicCheckpointIO",
     "DigitsDataModule",
     "QuantumConv2d",
     "QuantumPerceptronClassifier",
@@ -21,6 +23,7 @@ __all__ = [
 
 # Imported on first use: Lightning and scikit-learn take twice as long to import as torch.
 _HOMES = {
+    "AtomicCheckpointIO": "training.trainer.stopping",
     "DigitsDataModule": "data",
     "QuantumConv2d": "nn",
     "QuantumPerceptronClassifier": "estimator",

@@ -21,12 +21,12 @@ from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.optim import CounterRule, Rule
 from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
-from qtorch_perceptron.training import Fit, FitState, Plan, Reading, Settings
+from qtorch_perceptron.training import Fit, FitState, Reading, Settings
 from qtorch_perceptron.training.batches import class_indices, inputs_of, unpack
 from qtorch_perceptron.training.survey import Survey
 from qtorch_perceptron.training.trainer import data, schedule
 from qtorch_perceptron.training.trainer.options import refuse_options, refuse_schedules
-from qtorch_perceptron.training.trainer.private import validate_now, validate_whole
+from qtorch_perceptron.training.trainer.private import Bookmark, validate_now, validate_whole
 from qtorch_perceptron.training.trainer.resuming import fingerprints, refuse_other_run
 from qtorch_perceptron.training.trainer.stopping import FailOnSigterm
 
@@ -188,7 +188,7 @@ class QuantumPerceptronModule(LightningModule):
         return [] if present else [FailOnSigterm()]
 
     def setup(self, stage: str) -> None:
-        self._surveys = self._reading = None
+        self._surveys, self._reading, self._bookmark = None, None, Bookmark()
         if stage != "fit":
             return
         if not self.training:  # as ``load`` leaves it
@@ -251,21 +251,16 @@ class QuantumPerceptronModule(LightningModule):
     def on_train_epoch_end(self) -> None:
         if not self.global_step:
             raise ValueError("the training data ran dry after one pass: its __iter__ must restart")
-        if self._state.reviewed or not schedule.review_is_due(self.trainer):
-            return
-        if self._fit.validation is not None:
+        due = not self._state.reviewed and schedule.review_is_due(self.trainer)
+        if due and self._fit.validation is not None:
             validate_now(self.trainer)
-        else:
+        elif due:
             self._review()
             schedule.call_monitors(self.trainer)
+        self._bookmark.set(self.trainer)
 
     def on_fit_end(self) -> None:
-        fit = self._fit
-        if not fit.state.reviewed and (fit.validation is None or fit.state.best_state is None):
-            # Resumed from between the last step and its review, so Lightning had nothing to do.
-            fit.start(Plan(0, 0, 0, reviews=1), fit.state.epochs - 1)
-            fit.review()
-        fit.finish()
+        self._fit.finish()
         self._surveys = None
         del self._fit
 
@@ -286,6 +281,8 @@ class QuantumPerceptronModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[stored.KEY] = self._record() | {"training": dict(vars(self._state))}
+        if self._surveys is not None and self.trainer.interrupted:
+            self._bookmark.return_to(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         record, fresh = stored.record(checkpoint), self._state.data
@@ -295,6 +292,7 @@ class QuantumPerceptronModule(LightningModule):
             refuse_other_run(self.trainer, saved, checkpoint["global_step"], fresh)
         self._take(record)
         if resuming:
+            self._bookmark.set_from(checkpoint)
             self._state.data = fresh
             self._state.seed = saved.seed if self._given_seed is None else int(self._given_seed)
             self._mark_counters()

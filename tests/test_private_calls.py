@@ -74,6 +74,15 @@ def test_lightning_val_loop_restarting(make_trainer):
     assert not loop.restarting
 
 
+def test_lightning_fit_loop_state_in_a_checkpoint(make_trainer, tmp_path):
+    trainer, bookmark = make_trainer(max_steps=1), private.Bookmark()
+    trainer.fit(QuantumPerceptronModule(), loader())
+    trainer.save_checkpoint(tmp_path / "model.ckpt")
+    bookmark.set(trainer)
+    bookmark.return_to(rewound := {"global_step": 1, "loops": {}})
+    assert rewound["loops"]["fit_loop"] == torch.load(tmp_path / "model.ckpt")["loops"]["fit_loop"]
+
+
 def test_lightning_model_checkpoint_triggers(make_trainer):
     by_steps = ModelCheckpoint(every_n_train_steps=3, save_on_train_epoch_end=False)
     by_time = ModelCheckpoint(train_time_interval=timedelta(1))

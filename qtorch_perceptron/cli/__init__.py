@@ -29,3 +29,5 @@ def main(args: list[str] | None = None) -> None:
                 Commands(complete(args))
     except (ArgumentError, ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
         sys.exit(f"error: {short_message(error)}")
+    except KeyboardInterrupt:
+        sys.exit("\nStopped.")

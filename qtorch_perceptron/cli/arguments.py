@@ -3,6 +3,7 @@
 import json
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -10,6 +11,7 @@ from qtorch_perceptron import checkpoint
 
 QUICKSTART = Path(__file__).with_name("quickstart.yaml")
 BUILT_IN_DATA = {"digits": "DigitsDataModule", "semeion": "SemeionDataModule"}
+_SETTLED = ("seed_everything", "model.binarizer", "model.frontend", "model.head")
 
 
 def complete(args: list[str]) -> list[str]:
@@ -33,11 +35,32 @@ def complete(args: list[str]) -> list[str]:
     return [command, *inherited, *words]
 
 
+def refuse_other_model(resumed: Path, settings: dict[str, Any]) -> None:
+    """A resumed fit takes these from its checkpoint, so a new value could only be ignored."""
+    config = resumed.with_name("config.yaml")
+    if not config.is_file():
+        return
+    before, now = (_flat(s) for s in (yaml.safe_load(config.read_text(encoding="utf-8")), settings))
+    for name, value in before.items():
+        if ".".join(name.split(".")[:2]) in _SETTLED and now.get(name, ...) != value:
+            raise ValueError(
+                f"{name} was {value} in the checkpoint's run, and a resume cannot change it: "
+                "drop the setting, or train a new model"
+            )
+
+
 def short_message(error: Exception) -> str:
     """jsonargparse lists every type that it tried; the key and the innermost cause say it all."""
     lines = [line.strip(" -") for line in str(error).splitlines()]
     noise = ("Does not validate", "Subtypes", "Errors", "Given value", "Expected a <class 'None")
     return " ".join(dict.fromkeys(line for line in lines if not line.startswith(noise)))
+
+
+def _flat(settings: Any, name: str = "") -> dict[str, Any]:
+    """Each value under its option's name on the command line."""
+    if not isinstance(settings, dict):
+        return {name.strip(".").replace(".init_args", "").removesuffix(".class_path"): settings}
+    return {k: v for key, part in settings.items() for k, v in _flat(part, f"{name}.{key}").items()}
 
 
 def _split(arg: str) -> list[str]:

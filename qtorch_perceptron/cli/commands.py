@@ -3,16 +3,23 @@
 import json
 import math
 import secrets
+import shlex
+import sys
 import time
+from collections.abc import Sized
 from pathlib import Path
 from typing import Any
 
+import yaml
 from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.plugins.io import CheckpointIO
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from qtorch_perceptron import checkpoint
+from qtorch_perceptron.cli.arguments import refuse_other_model
 from qtorch_perceptron.data import (
     FileDataModule,
     InMemoryDataModule,
@@ -21,6 +28,7 @@ from qtorch_perceptron.data import (
 )
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.training import default_epochs
+from qtorch_perceptron.training.trainer.stopping import AtomicCheckpointIO
 
 DESCRIPTION = (
     "Quantum perceptron classifiers. With no command, train the paper's 3-vs-0 classifier on Aer. "
@@ -35,7 +43,7 @@ class Commands(LightningCLI):
     datamodule: Any
 
     def __init__(self, args: list[str]) -> None:
-        self.folder = Path()
+        self.command, self.folder = args[0], Path()
         strict = {"exit_on_error": False}
         super().__init__(
             QuantumPerceptronModule,
@@ -56,17 +64,15 @@ class Commands(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.set_defaults({"data": {"class_path": "qtorch_perceptron.data.DigitsDataModule"}})
-
-    def _prepare_subcommand_parser(self, klass: type, subcommand: str, **kwargs: Any) -> Any:
-        parser = super()._prepare_subcommand_parser(klass, subcommand, **kwargs)
-        if subcommand == "predict":
+        if self.command == "predict":
             parser.add_argument("--output", default="predictions.csv", help="The CSV to write.")
-        return parser
 
     def before_instantiate_classes(self) -> None:
         config = self.config[self.subcommand]
         if self.subcommand != "fit" and config.ckpt_path is None:
             raise ValueError(f"{self.subcommand} needs --ckpt_path")
+        if self.subcommand == "fit" and config.ckpt_path is not None:
+            refuse_other_model(Path(config.ckpt_path), self._settings())
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self.folder = Path(config.trainer.default_root_dir or "runs") / name
 
@@ -74,16 +80,21 @@ class Commands(LightningCLI):
         settings = self.config_init[self.subcommand].trainer
         kwargs["default_root_dir"] = self.folder
         if settings.logger in (None, True):
-            kwargs["logger"] = self.subcommand == "fit" and CSVLogger(self.folder, "", version="")
+            kwargs["logger"] = self.subcommand == "fit" and CSVLogger(
+                self.folder, "", version="", flush_logs_every_n_steps=1
+            )
         if self.subcommand == "fit":
             self.datamodule.prepare_data()
             self.datamodule.setup("fit")
             if settings.max_epochs is None and settings.max_steps == -1:
-                loader = self.datamodule.train_dataloader()
-                kwargs["max_epochs"] = default_epochs(len(loader.dataset))
-            given = settings.callbacks or []
-            given = given if isinstance(given, list) else [given]
-            kwargs["callbacks"] = [*given, _RunFiles(self.folder, self._settings_as_yaml())]
+                dataset = getattr(self.datamodule.train_dataloader(), "dataset", None)
+                samples = len(dataset) if isinstance(dataset, Sized) else math.inf
+                kwargs["max_epochs"] = default_epochs(samples)
+            plugins = _as_list(settings.plugins)
+            if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
+                kwargs["plugins"] = [*plugins, AtomicCheckpointIO()]
+            run_files = _RunFiles(self.folder, self._settings())
+            kwargs["callbacks"] = [*_as_list(settings.callbacks), run_files]
             if settings.enable_checkpointing is not False:
                 kwargs["callbacks"].append(
                     ModelCheckpoint(
@@ -97,9 +108,15 @@ class Commands(LightningCLI):
 
     def fit(self, **kwargs: Any) -> None:
         trainer, model = self.trainer, self.model
-        trainer.fit(**_safely(kwargs))
-        trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=False)
-        self._conclude("test", trainer.test(model, datamodule=self.datamodule, verbose=False))
+        try:
+            trainer.fit(**_safely(kwargs))
+            trainer.save_checkpoint(self.folder / "best.ckpt", weights_only=False)
+            self._conclude("test", trainer.test(model, datamodule=self.datamodule, verbose=False))
+        except (
+            KeyboardInterrupt,
+            SystemExit,
+        ):  # Lightning turns Ctrl-C and SIGTERM into the latter
+            sys.exit(f"\nStopped. {self._how_to_resume(kwargs['ckpt_path'])}")
 
     def validate(self, **kwargs: Any) -> None:
         results = self.trainer.validate(**_safely(kwargs, verbose=False))
@@ -122,10 +139,17 @@ class Commands(LightningCLI):
         write_predictions(output, samples.names, labels.tolist(), probabilities, model.classes)
         print(f"Wrote {len(labels):,} predictions to {output} ({model.readout_description})")
 
-    def _settings_as_yaml(self) -> str:
-        config = self.config.fit.clone()
-        del config["ckpt_path"]
-        return self._parser("fit").dump(config, skip_none=False)
+    def _settings(self) -> dict[str, Any]:
+        settings = yaml.safe_load(self.parser.dump(self.config, skip_none=False))["fit"]
+        del settings["ckpt_path"]
+        return settings
+
+    def _how_to_resume(self, resumed_from: str | None) -> str:
+        own = (self.folder / f"{name}.ckpt" for name in ("best", "interrupted", "last"))
+        path = next((path for path in own if path.exists()), resumed_from)
+        if path is None:
+            return "No checkpoint was written yet: run the same command again."
+        return f"To resume: qtorch-perceptron fit --ckpt_path {shlex.quote(str(path))}"
 
     def _conclude(self, stage: str, results: list[Any]) -> None:
         if not self.trainer.is_global_zero or not results:
@@ -150,30 +174,37 @@ class Commands(LightningCLI):
         print(f"Run folder: {self.folder}")
 
 
+def _as_list(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [given] * (given is not None)
+
+
 def _safely(kwargs: dict[str, Any], **more: Any) -> dict[str, Any]:
     return kwargs | more | {"weights_only": True}
 
 
 class _RunFiles(Callback):
-    """Says what was picked and saves the settings; after Ctrl-C, the weights as well."""
+    """Says what was picked and saves the settings; after Ctrl-C or SIGTERM, the weights as well."""
 
-    def __init__(self, folder: Path, settings: str) -> None:
+    def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         self.folder, self.settings = folder, settings
 
     def on_fit_start(self, trainer: Trainer, module: Any) -> None:
         if trainer.is_global_zero:
             self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / "config.yaml").write_text(self.settings, encoding="utf-8")
+            settings = yaml.safe_dump(self.settings, sort_keys=False, allow_unicode=True)
+            (self.folder / "config.yaml").write_text(settings, encoding="utf-8")
             print(getattr(trainer.datamodule, "summary", ""))  # type: ignore[attr-defined]
             print(module.summary)
 
     def on_exception(
         self, trainer: Trainer, module: LightningModule, exception: BaseException
     ) -> None:
+        stopped = isinstance(exception, KeyboardInterrupt | SIGTERMException)
+        # Saving needs all processes, and each of several stops at a moment of its own.
         if (
-            isinstance(exception, KeyboardInterrupt)
+            stopped
+            and trainer.state.fn == "fit"
             and trainer.global_step
             and trainer.world_size == 1
         ):
             trainer.save_checkpoint(self.folder / "interrupted.ckpt", weights_only=False)
-            print(f"\nStopped. The weights so far are in {self.folder / 'interrupted.ckpt'}")

@@ -190,9 +190,21 @@ class Fit:
 
     def finish(self) -> None:
         """Put the best weights in the place of the latest, which a resumed fit goes on from."""
+        if not self.state.reviewed:
+            self._make_up_review()
         if self.state.best_state is not None:
             self.state.latest_state = self.state.latest_state or self._snapshot()
             self.model.load_state_dict(self.state.best_state)
+
+    def _make_up_review(self) -> None:
+        """Resumed between its last step and its last review, a fit gets no batches at all."""
+        self.start(Plan(epochs=0, epoch_steps=0, batch_size=0, reviews=1), self.state.epochs - 1)
+        reading = None
+        if self.validation is not None:
+            reading = Reading(self.model)
+            labels = class_indices(self.validation.labels, self.model.classes, self._labels.device)
+            reading.add(self.validation.inputs, labels)
+        self.review(reading)
 
     def _make_optimizers(self) -> list[Optimizer]:
         """The rule takes every quantum layer's counters, and AdamW any other parameter."""

@@ -1,4 +1,5 @@
 import csv
+import errno
 import json
 import os
 import signal
@@ -85,23 +86,66 @@ def test_a_second_run_overwrites_nothing_and_a_config_switches_the_readout():
 
 @pytest.mark.usefixtures("no_report")
 @pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
-@pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
+@pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT", "SIGTERM"])
 def test_a_stopped_run_resumes_to_the_same_weights(stop):
     args = ["fit", PAPER, BUNDLED, "--trainer.max_epochs=60"]
     with subprocess.Popen(
         [sys.executable, ROOT / "train.py", *args],
         stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
         while not (found := list(Path().glob("runs/*/last.ckpt"))) and process.poll() is None:
             time.sleep(0.005)
         time.sleep(0.05)
         process.send_signal(getattr(signal, stop))
+        message = process.communicate()[1]
+    assert process.returncode != 0
     assert torch.load(found[0])["epoch"] < 59
-    assert found[0].with_name("interrupted.ckpt").exists() == (stop == "SIGINT")
+    if stop != "SIGKILL":
+        advised = message.split("To resume: qtorch-perceptron ")[1].split()
+        assert advised[-1].endswith("interrupted.ckpt")
+        assert load(run(*advised)[0] / "best.ckpt").history[-1]["epoch"] == 59
     whole, resumed = run(*args)[0], run("fit", "--ckpt_path", found[0])[0]
     for name in ("best.ckpt", "last.ckpt"):
         assert torch.equal(load(whole / name).layer.weight, load(resumed / name).layer.weight)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_resume_applies_a_new_setting_or_refuses_it_by_name(all_digits):
+    for name, scale in (("digits", 1), ("scaled", 16)):
+        np.savez(f"{name}.npz", X=all_digits[0][:300] / scale, y=all_digits[1][:300])
+    head = "--model.head=ThresholdHead", "--model.head.metric=f1"
+    folder, _ = run("fit", "--data=digits.npz", *head, "--trainer.max_epochs=3")
+    resume = "fit", f"--ckpt_path={folder}/last.ckpt", "--trainer.max_epochs=4"
+    saved = torch.load(run(*resume, "--model.rule.lr=0.5")[0] / "last.ckpt")
+    assert saved["optimizer_states"][0]["param_groups"][0]["initial_lr"] == 0.5
+    for option, cause in {
+        "--data.seed=5": "training data is not the checkpoint's: it holds other samples",
+        "--data.validation=0.3": "it had 2.. samples, and has 1..",
+        "--data=scaled.npz": "its values were 4.* and are 0.3",
+        "--trainer.max_epochs=2": "max_epochs=2 is less than the checkpoint's 3 epochs",
+        "--model.head.metric=null": "model.head.metric was f1",
+        "--seed_everything=4": "seed_everything was 0",
+    }.items():
+        with pytest.raises(SystemExit, match=cause):
+            main([*resume, option])
+    assert len(list(Path().glob("runs/*/config.yaml"))) == 2
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_full_disk_leaves_the_previous_checkpoint_whole(monkeypatch):
+    def fill_up(descriptor):
+        if list(Path().glob("runs/*/last.ckpt")):
+            os.ftruncate(descriptor, 100)
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", fill_up)
+    with pytest.raises(SystemExit, match="No space left"):
+        run("fit", PAPER, BUNDLED)
+    (path,) = Path().glob("runs/*/*ckpt*")
+    assert len(load(path).history) == 1
 
 
 @pytest.mark.usefixtures("no_report")

@@ -1,5 +1,6 @@
 """Every use of Lightning's undocumented parts. For each, nothing public exists."""
 
+from copy import deepcopy
 from datetime import timedelta
 from typing import Any
 
@@ -26,6 +27,28 @@ def validate_now(trainer: Trainer) -> None:
     trainer.validating = True
     trainer.fit_loop.epoch_loop.val_loop.run()
     trainer.training = True
+
+
+class Bookmark:
+    """The fit loop's counters at a place from which Lightning resumes rightly.
+
+    Stopped between two epochs, it may have counted the next one without starting its batches
+    over, and would then skip that whole epoch.
+    """
+
+    def __init__(self) -> None:
+        self._place: tuple[int, Any] | None = None
+
+    def set(self, trainer: Trainer) -> None:
+        self._place = trainer.global_step, trainer.fit_loop.state_dict()
+
+    def set_from(self, checkpoint: dict[str, Any]) -> None:
+        self._place = checkpoint["global_step"], deepcopy(checkpoint["loops"]["fit_loop"])
+
+    def return_to(self, checkpoint: dict[str, Any]) -> None:
+        """Put the counters into a checkpoint, unless a step has been taken since."""
+        if self._place is not None and self._place[0] == checkpoint["global_step"]:
+            checkpoint["loops"]["fit_loop"] = self._place[1]
 
 
 def save_triggers(saver: ModelCheckpoint, trainer: Trainer) -> tuple[int, timedelta | None, bool]:
