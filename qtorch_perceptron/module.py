@@ -1,14 +1,12 @@
 """The Lightning module: it holds a model, and lets a ``Trainer`` drive its fit."""
 
 from collections.abc import Callable
-from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
 import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule
-from qiskit.primitives import BaseSamplerV2
 from torch import Tensor, nn
 
 from qtorch_perceptron import checkpoint as stored
@@ -21,16 +19,16 @@ from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.optim import CounterRule, Rule
 from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
-from qtorch_perceptron.training import Fit, FitState, Reading, Settings
-from qtorch_perceptron.training.batches import class_indices, inputs_of, unpack
+from qtorch_perceptron.training import FitState, Reading, Settings
+from qtorch_perceptron.training.batches import inputs_of
 from qtorch_perceptron.training.survey import Survey
-from qtorch_perceptron.training.trainer import data, schedule
-from qtorch_perceptron.training.trainer.options import refuse_options, refuse_schedules
-from qtorch_perceptron.training.trainer.private import Bookmark, validate_now, validate_whole
-from qtorch_perceptron.training.trainer.resuming import fingerprints, refuse_other_run
+from qtorch_perceptron.training.trainer.driver import Driver, gather, log
+from qtorch_perceptron.training.trainer.options import refuse_options
 from qtorch_perceptron.training.trainer.stopping import FailOnSigterm
 
 if TYPE_CHECKING:
+    from qiskit.primitives import BaseSamplerV2
+
     from qtorch_perceptron.readout.cost import Cost
 
 
@@ -69,7 +67,7 @@ class QuantumPerceptronModule(LightningModule):
         weight_decay: float = 0.05,
         monitor: str | None = "balanced_accuracy",
         stop_at: float | None = None,
-        sampler: BaseSamplerV2 | None = None,
+        sampler: "BaseSamplerV2 | None" = None,
         shots: int | None = None,
         synthesis: Literal["compact", "paper"] = "compact",
         mitigate: bool = False,
@@ -99,8 +97,7 @@ class QuantumPerceptronModule(LightningModule):
         self.evaluations: dict[str, Evaluation] = {}
         self._given_seed = seed
         self._state = FitState(int(make_rng(None).integers(2**62) if seed is None else seed))
-        # The training and validation data's surveys, while a fit runs.
-        self._surveys: tuple[Survey, Survey | None] | None = None
+        self._fitting = False
         self._reading: Reading | None = None
         # Spawned DDP processes send back a bare state_dict, so that must be enough to build from.
         self.register_state_dict_post_hook(_note_model)
@@ -188,84 +185,54 @@ class QuantumPerceptronModule(LightningModule):
         return [] if present else [FailOnSigterm()]
 
     def setup(self, stage: str) -> None:
-        self._surveys, self._reading, self._bookmark = None, None, Bookmark()
-        if stage != "fit":
+        self._fitting, self._reading = stage == "fit", None
+        if not self._fitting:
             return
         if not self.training:  # as ``load`` leaves it
             self.train()
-        self._surveys = data.survey_loaders(self.trainer)
-        seen, state = self._surveys[0], self._state
+        self._driver, state = Driver(self.trainer), self._state
+        self._state = FitState(state.seed, state.started, history=state.history)
         if not self.classes:
-            if self.model.frontend is None and self.model.binarizer is not None:
-                self._trial_readout().prepare(self.model.binarizer.plan(seen.inputs))
-            self.model.fit_to(seen.inputs, seen.classes, seen.counts, state.seed)
-            layout = getattr(self.trainer.datamodule, "layout", None)  # type: ignore[attr-defined]
-            self.layout = layout or {"shape": list(self.model.shape)}
-            self._attach_readout()
+            self._build(self._driver.survey)
         self._mark_counters()
-        self._state = FitState(
-            state.seed, state.started, history=state.history, data=fingerprints(*self._surveys)
-        )
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
-        assert self._surveys is not None
-        processes = schedule.processes_of(self.trainer)
-        self._fit = Fit(self.model, self.settings, *self._surveys, self._state, processes)
-        if self.trainer.enable_autolog_hparams:
-            for logger in self.loggers:
-                logger.log_hyperparams(self._fit.hyperparameters())
-        return self._fit.optimizers
+        fit = self._driver.make_fit(self.trainer, self.model, self.settings, self._state)
+        self.evaluations = fit.evaluations
+        return fit.optimizers
 
     def on_train_start(self) -> None:
-        refuse_schedules(self.trainer, validates=self._fit.validation is not None)
-        validate_whole(self.trainer)
-        self._fit.start(schedule.plan_of(self.trainer, self._fit), self.current_epoch)
-        self.trainer.should_stop |= self._fit.reached_goal
+        self._driver.start(self.trainer)
 
     def on_train_epoch_start(self) -> None:
-        self._fit.start_epoch(self.current_epoch)
+        self._driver.fit.start_epoch(self.current_epoch)
 
     def training_step(self, batch: Any, batch_index: int) -> None:
-        trainer, fit = self.trainer, self._fit
-        schedule.withdraw_scores(trainer)
-        progress = schedule.progress_of(trainer, fit, batch_index)
-        # Only the first optimiser steps through Lightning, which counts each such step.
-        optimizers = self.optimizers()
-        first = optimizers[0] if isinstance(optimizers, list) else optimizers
-        labelled = self._labelled(batch, trainer.train_dataloader)
-        fit.step(*labelled, progress, self.manual_backward, first.step)
+        self._driver.step(self, batch, batch_index)
 
     def validation_step(self, batch: Any, batch_index: int, dataloader_idx: int = 0) -> None:
-        if self.trainer.sanity_checking:  # ``setup`` has read this data, at no cost in shots
-            return
-        if self.trainer.state.fn == "fit" and self._reading is None:
-            self._fit.share_state()
-        self._read(batch, self.trainer.val_dataloaders, "validation")
+        if self._fitting:
+            self._driver.validate(self.trainer, batch)
+        else:
+            self.test_step(batch, batch_index)
 
     def on_validation_epoch_end(self) -> None:
-        if self.trainer.state.fn != "fit":
+        if self._fitting:
+            self._driver.end_validation(self)
+        else:
             self._measure("val")
-        elif self._reading is not None:
-            self._review()
 
     def on_train_epoch_end(self) -> None:
-        if not self.global_step:
-            raise ValueError("the training data ran dry after one pass: its __iter__ must restart")
-        due = not self._state.reviewed and schedule.review_is_due(self.trainer)
-        if due and self._fit.validation is not None:
-            validate_now(self.trainer)
-        elif due:
-            self._review()
-            schedule.call_monitors(self.trainer)
-        self._bookmark.set(self.trainer)
+        self._driver.end_epoch(self)
 
     def on_fit_end(self) -> None:
-        self._fit.finish()
-        self._surveys = None
-        del self._fit
+        self._driver.fit.finish()
+        self._fitting = False
+        del self._driver
 
     def test_step(self, batch: Any, batch_index: int, dataloader_idx: int = 0) -> None:
-        self._read(batch, self.trainer.test_dataloaders, "test")
+        self._require_model()
+        self._reading = gather(self.trainer, self.model, self._reading, batch)
 
     def on_test_epoch_end(self) -> None:
         self._measure("test")
@@ -281,50 +248,29 @@ class QuantumPerceptronModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint[stored.KEY] = self._record() | {"training": dict(vars(self._state))}
-        if self._surveys is not None and self.trainer.interrupted:
-            self._bookmark.return_to(checkpoint)
+        if self._fitting and self.trainer.interrupted:
+            self._driver.bookmark.return_to(checkpoint)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        record, fresh = stored.record(checkpoint), self._state.data
-        resuming = self._surveys is not None
-        if resuming:
-            saved = FitState(**record["training"])
-            refuse_other_run(self.trainer, saved, checkpoint["global_step"], fresh)
+        record = stored.record(checkpoint)
+        if self._fitting:
+            self._driver.resume(self.trainer, checkpoint, FitState(**record["training"]))
         self._take(record)
-        if resuming:
-            self._bookmark.set_from(checkpoint)
-            self._state.data = fresh
-            self._state.seed = saved.seed if self._given_seed is None else int(self._given_seed)
-            self._mark_counters()
 
-    def _labelled(self, batch: Any, loader: Any) -> tuple[Tensor, Tensor]:
-        inputs, labels = unpack(batch, data.label_names(loader))
-        return inputs.to(self.device), class_indices(labels, self.classes, self.device)
-
-    def _read(self, batch: Any, loaders: Any, stage: str) -> None:
-        self._require_model()
-        loader = data.only(loaders, stage)
-        if self._reading is None:
-            self._reading = Reading(self.model, partial(data.join_rows, self.trainer, loader))
-        self._reading.add(*self._labelled(batch, loader))
-
-    def _review(self) -> None:
-        reading, self._reading = self._reading, None
-        self._log(self._fit.review(reading), "train" if reading is None else "val")
-        self.evaluations |= self._fit.evaluations
-        self.trainer.should_stop |= self._fit.reached_goal
+    def _build(self, seen: Survey) -> None:
+        if self.model.frontend is None and self.model.binarizer is not None:
+            self._trial_readout().prepare(self.model.binarizer.plan(seen.inputs))
+        self.model.fit_to(seen.inputs, seen.classes, seen.counts, self._state.seed)
+        layout = getattr(self.trainer.datamodule, "layout", None)  # type: ignore[attr-defined]
+        self.layout = layout or {"shape": list(self.model.shape)}
+        self._attach_readout()
 
     def _measure(self, stage: str) -> None:
         reading, self._reading = self._reading, None
         if reading is None:
             raise ValueError(f"the {stage} loader yielded no batch")
         self.evaluations[stage] = evaluation = self.model.head.evaluate(*reading.result())
-        self._log({f"{stage}/{name}": v for name, v in evaluation.metrics().items()}, stage)
-
-    def _log(self, values: dict[str, float], stage: str) -> None:
-        shown = f"{stage}/{self.settings.monitor or 'accuracy'}"
-        for name, value in values.items():
-            self.log(name, value, prog_bar=name == shown, sync_dist=self.trainer.world_size > 1)
+        log(self, {f"{stage}/{name}": value for name, value in evaluation.metrics().items()})
 
     def _record(self) -> dict[str, Any]:
         return stored.describe_model(self.model, self.layout)
@@ -338,6 +284,9 @@ class QuantumPerceptronModule(LightningModule):
         self.layout = record["layout"]
         self._state = FitState(**record.get("training", {"seed": self._state.seed}))
         self._state.started, self._state.history = True, list(self._state.history)
+        if self._given_seed is not None:
+            self._state.seed = int(self._given_seed)
+        self._mark_counters()
         self._attach_readout()
 
     def _mark_counters(self) -> None:

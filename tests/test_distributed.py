@@ -1,4 +1,5 @@
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -24,5 +25,12 @@ def test_two_ranks_agree_with_each_other_and_with_one_process(tmp_path, make_tra
         (alone,) = make_trainer().test(load(tmp_path / f"{name}.ckpt"), data, verbose=False)
         assert first[name]["metrics"] == second[name]["metrics"] == pytest.approx(alone, abs=1e-6)
         assert alone["test/accuracy"] > 0.7
+    for name, make in runpy.run_path(script.with_name("distributed_models.py"))["ONE_STEP"].items():
+        alone = make()
+        make_trainer(max_steps=2).fit(alone, DigitsDataModule(split="bundled", batch_size=64))
+        for key, value in alone.named_parameters():
+            for rank in (first, second):
+                torch.testing.assert_close(rank[name][key], value, msg=f"{name}: {key}")
+            assert value.count_nonzero()
     assert len(data.test_set) % 2
     assert "sequential" in first["refusal"]

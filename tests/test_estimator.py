@@ -1,3 +1,5 @@
+from inspect import signature
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +11,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qtorch_perceptron import QuantumPerceptronClassifier, samplers
+from qtorch_perceptron import QuantumPerceptronClassifier, QuantumPerceptronModule, samplers
+from qtorch_perceptron.nn import Augment, Binarizer, PooledHead, ThresholdHead
+from qtorch_perceptron.optim import CounterRule, PaperRule
 
 
 def classifier(**options):
@@ -60,7 +64,9 @@ def lopsided():
 def test_defaults_find_the_minority_and_are_calibrated(lopsided):
     X, X_test, y, y_test = lopsided
     model = classifier().fit(X, y)
-    assert recall_score(y_test, model.predict(X_test)) > 0.5
+    predicted = model.predict(X_test)
+    assert np.array_equal(predicted, model.predict_proba(X_test).argmax(1))
+    assert recall_score(y_test, predicted) > 0.5
     believed = model.predict_proba(X_test)[:, 1]
     quarters = np.array_split(believed.argsort(), 4)
     assert np.mean([abs(believed[rows].mean() - y_test[rows].mean()) for rows in quarters]) < 0.05
@@ -91,4 +97,60 @@ def test_trains_through_a_sampler():
     X, y = datasets.make_blobs(24, centers=[[0, 0], [9, 9]], random_state=0)
     model = classifier(sampler=samplers.aer(), shots=200, levels=3, neurons_per_class=1, epochs=3)
     assert model.fit(X, y).score(X, y) > 0.9
-    assert model.model_.readouts[0].shots_used > 24 * 2 * 200 * 3
+    # Three epochs, a review and the score; the twin's two epochs, its review and its trial.
+    assert model.model_.readouts[0].shots_used == (24 * 5 + 18 * 3 + 6) * 2 * 200
+
+
+def uneven(counts, seed):
+    rng, labels = np.random.default_rng(seed), np.arange(len(counts)).repeat(counts)
+    return rng.normal(size=(len(labels), 30)) + 0.9 * np.eye(30)[labels], labels
+
+
+@pytest.mark.parametrize("head", ["pooled", "one-vs-all", "one-vs-one"])
+def test_predict_is_the_largest_probability_and_beats_the_commonest_class(head):
+    shares = np.array([45, 12, 19, 18, 6])
+    model, (X, y) = (
+        classifier(head=head, epochs=15).fit(*uneven(8 * shares, 0)),
+        uneven(9 * shares, 1),
+    )
+    assert np.array_equal(model.predict(X), model.predict_proba(X).argmax(1))
+    assert head != "pooled" or model.score(X, y) > 0.45
+
+
+@pytest.mark.parametrize("rarest", [1, 7])
+def test_one_tiny_class_does_not_stop_the_calibration(rarest):
+    model, (X, y) = classifier().fit(*uneven([150, 150, 150, rarest], 0)), uneven([400] * 3, 1)
+    assert model.predict_proba(X).max(1).mean() == pytest.approx(model.score(X, y), abs=0.08)
+
+
+def test_every_setting_of_a_config_is_a_parameter():
+    renamed = {
+        "lr": "learning_rate",
+        "seed": "random_state",
+        "scheme": "head",
+        "binarizer": "levels",
+    }
+    parts = QuantumPerceptronModule, Binarizer, PooledHead, ThresholdHead, CounterRule, PaperRule
+    settings = {renamed.get(name, name) for part in parts for name in signature(part).parameters}
+    assert settings <= classifier().get_params().keys()
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"pooling": 2.0},
+        {"sharpness": 1.0},
+        {"margin": 2.0},
+        {"size": 4},
+        {"per_pixel": True},
+        {"min_qubits": 10},
+        {"augment": Augment()},
+        {"validation_fraction": 0.2},
+        {"monitor": "accuracy", "stop_at": 0.1},
+    ],
+    ids=lambda setting: " ".join(setting),
+)
+def test_a_setting_changes_the_weights(all_digits, setting):
+    X, y = all_digits[0][:100].reshape(-1, 8, 8), all_digits[1][:100]
+    plain, changed = (classifier(epochs=2, **s).fit(X, y).model_ for s in ({}, setting))
+    assert not torch.equal(plain.head.layer.counters, changed.head.layer.counters)

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from qtorch_perceptron import samplers
-from qtorch_perceptron.nn import PooledHead, ThresholdHead, Voting
+from qtorch_perceptron.nn import Head, PooledHead, ThresholdHead, Voting
 from qtorch_perceptron.optim import CounterRule, PaperRule
 
 
@@ -53,6 +53,8 @@ def test_errors_descend_the_cross_entropy(make_head):
     torch.nn.functional.cross_entropy(logits, labels, reduction="sum").backward()
     errors = head.errors(amplitudes.detach(), labels, Voting(sharpness=2, margin=0.3))
     torch.testing.assert_close(errors, -amplitudes.grad / (2 * 4))
+    by_default = Head.errors(head, amplitudes.detach(), labels, Voting(sharpness=2, margin=0.3))
+    torch.testing.assert_close(by_default, errors)
 
 
 @pytest.mark.parametrize("sampled", [False, True])

@@ -170,7 +170,7 @@ def test_the_plan_foretells_every_readout(make_trainer, loaders, monkeypatch, op
     class Plan(Callback):
         def on_train_start(self, trainer, module):
             assert not rows
-            self.fit = module._fit
+            self.fit = module._driver.fit
 
     rows, read = [], SimulatedReadout.count
     monkeypatch.setattr(

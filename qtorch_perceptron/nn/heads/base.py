@@ -125,8 +125,8 @@ class Head(nn.Module, ABC):
 
     def first_counters(self, signs: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
         """For each neuron, values between -1 and 1. By default, a sample that it stands for."""
-        members = (self.codes[labels] > 0).T.numpy(force=True)
-        return signs[[int(rng.choice(np.flatnonzero(rows))) for rows in members]]
+        codes = self.codes[labels].numpy(force=True)
+        return signs[(codes + rng.random(codes.shape)).argmax(0)]
 
     def vote(self, signs: Tensor, labels: Tensor, voting: Voting) -> Votes:
         """Read a batch out, and turn its errors into votes."""

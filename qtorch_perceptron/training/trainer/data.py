@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.utils import data
 
 from qtorch_perceptron.data import Samples
+from qtorch_perceptron.processes import Processes
 from qtorch_perceptron.training.batches import unpack
 from qtorch_perceptron.training.survey import Survey, survey
 from qtorch_perceptron.training.trainer.private import given_loaders
@@ -58,11 +59,11 @@ def label_names(loader: Any) -> list[Any]:
     return list(dataset.classes) if isinstance(dataset, Samples) else []
 
 
-def join_rows(trainer: Trainer, loader: Any, values: Tensor) -> Tensor:
+def join_rows(processes: Processes, loader: Any, values: Tensor) -> Tensor:
     """Every process's rows, in the data set's order and without a sampler's padding."""
-    if trainer.world_size == 1:
+    if processes.count == 1:
         return values
-    parts = processes_of(trainer).gather(values.cpu())
+    parts = processes.gather(values.cpu())
     if isinstance(getattr(loader, "sampler", None), data.DistributedSampler):
         return torch.stack(parts, 1).flatten(0, 1)[: len(loader.sampler.dataset)].to(values.device)
     return torch.cat(parts).to(values.device)

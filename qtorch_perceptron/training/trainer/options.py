@@ -17,7 +17,7 @@ _CALLBACKS = {
     callbacks.GradientAccumulationScheduler: _SUMMED,
     callbacks.LearningRateFinder: (
         "lr_find needs a loss, and the rule has none, so compare a few values of the rule's lr "
-        "or of frontend_lr on validation data"
+        "or of frontend_lr on validation data, with a new Trainer"
     ),
     callbacks.BatchSizeFinder: (
         "the trial steps of scale_batch_size would be read out and counted as training, so set "
