@@ -1,6 +1,8 @@
 import re
 import shlex
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -17,9 +19,10 @@ def blocks(page, language):
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "__main__"}
+    # A module of its own, where a checkpoint can find the classes that the page defines.
+    monkeypatch.setitem(sys.modules, "example", example := ModuleType("example"))
     for block in blocks(page, "python"):
-        exec(compile(block, page.name, "exec"), namespace)
+        exec(compile(block, page.name, "exec"), vars(example))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,13 +9,14 @@ from collections.abc import Callable
 from http.client import HTTPException
 from pathlib import Path
 
-from platformdirs import user_cache_path
 from tqdm import tqdm
 
 _TIMEOUT_SECONDS = 30
 
 
 def data_folder() -> Path:
+    from platformdirs import user_cache_path  # training on data in memory does without it
+
     chosen = os.environ.get("QTORCH_PERCEPTRON_DATA")
     return Path(chosen).expanduser() if chosen else user_cache_path("qtorch-perceptron")
 
