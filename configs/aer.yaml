@@ -2,4 +2,6 @@
 model:
   sampler:
     class_path: qtorch_perceptron.samplers.aer
-  shots: 1024
+  noise: null
+  shots: null  # those that the model was made for, or else 1,024
+  pack: false

@@ -4,6 +4,7 @@ model:
     class_path: qtorch_perceptron.samplers.fake_device
     init_args:
       name: fez
+  noise: null
   synthesis: compact
-  shots: 1024
-  mitigate: true
+  shots: null  # those that the model was made for, or else 1,024
+  pack: true

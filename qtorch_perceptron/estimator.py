@@ -18,9 +18,11 @@ from qtorch_perceptron.checks import require_choice, require_positive
 from qtorch_perceptron.data.arrays import as_samples
 from qtorch_perceptron.metrics import Array
 from qtorch_perceptron.nn import Binarizer, Head, PooledHead, ThresholdHead
+from qtorch_perceptron.nn.costs import Pass, approve
 from qtorch_perceptron.nn.heads import ClassWeight
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.optim import CounterRule, PaperRule, Rule
+from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 from qtorch_perceptron.training import Loop, Settings, default_epochs
 from qtorch_perceptron.training.loop import Labelled
 from qtorch_perceptron.training.survey import sample_rows, sample_size
@@ -28,7 +30,7 @@ from qtorch_perceptron.training.survey import sample_rows, sample_size
 # This share of each class is hidden from the model that sets the temperature, if that hides enough.
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.25, 4
 _BINARIZER = ("threshold", "levels", "size", "per_pixel", "min_qubits")
-_READOUT = ("sampler", "shots", "synthesis", "mitigate", "shot_budget", "journal")
+_READOUT = tuple(name for name in ReadoutOptions.__annotations__ if name != "seed")
 
 
 class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
@@ -86,12 +88,20 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         monitor: str | None = "auto",
         stop_at: float | None = None,
         review_every: int = 1,
+        readout: Readout | None = None,
         sampler: Any = None,
+        noise: Any = None,
         shots: int | None = None,
-        synthesis: str = "compact",
+        synthesis: Any = None,
+        pass_manager: Any = None,
         mitigate: bool = False,
-        shot_budget: int | None = None,
+        pack: bool = False,
+        max_patches: int | None = None,
+        patch_gap: int | None = None,
+        shot_budget: float | None = None,
+        time_budget: float | None = None,
         journal: str | None = None,
+        max_circuits: int | None = None,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.head = head
@@ -123,12 +133,20 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.monitor = monitor
         self.stop_at = stop_at
         self.review_every = review_every
+        self.readout = readout
         self.sampler = sampler
+        self.noise = noise
         self.shots = shots
         self.synthesis = synthesis
+        self.pass_manager = pass_manager
         self.mitigate = mitigate
+        self.pack = pack
+        self.max_patches = max_patches
+        self.patch_gap = patch_gap
         self.shot_budget = shot_budget
+        self.time_budget = time_budget
         self.journal = journal
+        self.max_circuits = max_circuits
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -143,7 +161,11 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         loop = self._loop(training, validation, epochs, seed)
         model = loop.fit.model
         twin = None if validation else self._twin(model, training, epochs, seed + 1)
-        model.set_readout(**{name: getattr(self, name) for name in _READOUT}, seed=seed)
+        self._set_readout(model, seed)
+        passes = loop.fit.passes(loop.plan)
+        if twin is not None:
+            passes += [*twin[0].fit.passes(twin[0].plan), Pass(len(twin[1][1]))]
+        approve(model, passes, "this fit")
         loop.run()
         if twin is not None:
             _calibrate(model, *twin)
@@ -163,16 +185,41 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
             return head.probabilities(scores)
         return _leaning_to_the_rare(head, scores)
 
+    def set_params(self, **params: Any) -> Self:
+        """A fitted model takes new readout settings at once, with no new fit."""
+        super().set_params(**params)
+        if hasattr(self, "model_") and params.keys() & _READOUT:
+            self._set_readout(self.model_, self._seed())
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        """All folds of a search share the sampler or readout, and with it one budget."""
+        return super().__sklearn_clone__().set_params(sampler=self.sampler, readout=self.readout)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if self.sampler is not None:
+            from qtorch_perceptron.devices.lookup import without_credentials  # imports Qiskit
+
+            state["sampler"] = without_credentials(self.sampler)
+        return state
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
-        tags.non_deterministic = self.shots is not None or self.sampler is not None
+        tags.non_deterministic = any(
+            option is not None for option in (self.readout, self.sampler, self.noise, self.shots)
+        )
         return tags
 
     def _scores(self, X: ArrayLike) -> Tensor:
         check_is_fitted(self, "model_")
         array = validate_data(self, X, reset=False, allow_nd=True, dtype=np.float32)
         return self.model_.scores(as_samples(array))
+
+    def _set_readout(self, model: Model, seed: int) -> None:
+        options = {name: getattr(self, name) for name in _READOUT}
+        model.set_readout(readout=make_readout(**options, seed=seed))
 
     def _seed(self) -> int:
         rng = check_random_state(self.random_state)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import torch
@@ -12,23 +12,24 @@ from torch import Tensor, nn
 from qtorch_perceptron import checkpoint as stored
 from qtorch_perceptron.data import conform
 from qtorch_perceptron.metrics import Array
-from qtorch_perceptron.nn import Binarizer, Head, PooledHead, QuantumPerceptronLayer
-from qtorch_perceptron.nn.adaptive import decide_adaptively
+from qtorch_perceptron.nn import Binarizer, Head, PooledHead, QuantumPerceptronLayer, costs
 from qtorch_perceptron.nn.heads import Evaluation
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.optim import CounterRule, Rule
 from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
 from qtorch_perceptron.training import FitState, Reading, Settings
-from qtorch_perceptron.training.batches import inputs_of
 from qtorch_perceptron.training.survey import Survey
 from qtorch_perceptron.training.trainer.driver import Driver, gather, log
 from qtorch_perceptron.training.trainer.options import refuse_options
+from qtorch_perceptron.training.trainer.predicting import batch_inputs, read_ahead
 from qtorch_perceptron.training.trainer.stopping import FailOnSigterm
 
 if TYPE_CHECKING:
     from qiskit.primitives import BaseSamplerV2
+    from qiskit.transpiler import PassManager
 
+    from qtorch_perceptron.circuits import Synthesis
     from qtorch_perceptron.devices import Cost
 
 
@@ -46,12 +47,22 @@ class QuantumPerceptronModule(LightningModule):
         monitor: The weights at which this metric was highest are kept. It is measured on the
             validation data, or else on the training data. ``None`` keeps the last weights.
         stop_at: Stop once ``monitor`` reaches this value.
+        readout: How to read out. The arguments down to ``max_circuits`` are its shorthand.
         sampler: A Qiskit SamplerV2 that gives every readout.
-        shots: Shots per readout. Without a sampler they are simulated, and ``None`` is exact.
-        synthesis: Which circuit a sampler runs.
-        mitigate: Calibrate the sampler's device and undo its damping.
-        shot_budget: The most shots that may be sent to the sampler.
+        noise: A device's response with no circuits: a fake device's name, a two-qubit error rate,
+            or the folder of a run that was calibrated.
+        shots: Shots per readout. Alone they are simulated, and with none the readout is exact.
+        synthesis: Which circuit a sampler runs: "compact", the default, or "paper".
+        pass_manager: Compiles the circuits in place of the built-in compilation.
+        mitigate: Calibrate the device and undo its damping.
+        pack: Run many circuits side by side on the device's healthy patches, each calibrated.
+        max_patches: The most patches to pack.
+        patch_gap: The idle qubits to leave between two patches.
+        shot_budget: The most shots that may be sent; by default 10,000 on an unknown sampler.
+        time_budget: The most seconds of device time that may be spent; by default 300 on IBM.
         journal: A folder that keeps the sampler's jobs for a rerun.
+        max_circuits: The most circuits in one job.
+        adaptive: Outside of a fit, spend shots in rounds, and only where the class is still open.
         seed: Fixes the first quantum weights and all noise. By default it is drawn from torch.
     """
 
@@ -67,26 +78,27 @@ class QuantumPerceptronModule(LightningModule):
         weight_decay: float = 0.05,
         monitor: str | None = "balanced_accuracy",
         stop_at: float | None = None,
+        readout: Readout | None = None,
         sampler: "BaseSamplerV2 | None" = None,
+        noise: "float | str | BaseSamplerV2 | None" = None,
         shots: int | None = None,
-        synthesis: Literal["compact", "paper"] = "compact",
+        synthesis: "str | Synthesis | None" = None,
+        pass_manager: "PassManager | None" = None,
         mitigate: bool = False,
-        shot_budget: int | None = None,
+        pack: bool = False,
+        max_patches: int | None = None,
+        patch_gap: int | None = None,
+        shot_budget: float | None = None,
+        time_budget: float | None = None,
         journal: str | None = None,
+        max_circuits: int | None = None,
+        adaptive: bool = False,
         seed: int | None = None,
     ) -> None:
+        arguments = locals()
         super().__init__()
         self.automatic_optimization = False
-        self._options = ReadoutOptions(
-            sampler=sampler,
-            shots=shots,
-            synthesis=synthesis,
-            mitigate=mitigate,
-            shot_budget=shot_budget,
-            journal=journal,
-            seed=seed,
-        )
-        self._trial_readout()
+        self.adaptive = adaptive
         self.augment = augment
         self.settings = Settings(rule, augment, frontend_lr, weight_decay, monitor, stop_at)
         self._asked_for = stored.settings_of(binarizer=binarizer, frontend=frontend, head=head)
@@ -95,9 +107,13 @@ class QuantumPerceptronModule(LightningModule):
         self.model = Model(binarizer, frontend, head or PooledHead())
         self.layout: dict[str, Any] = {}
         self.evaluations: dict[str, Evaluation] = {}
+        # The same samples with exact readouts, where those above are not.
+        self.exact_evaluations: dict[str, Evaluation] = {}
         self._given_seed = seed
         self._state = FitState(int(make_rng(None).integers(2**62) if seed is None else seed))
+        self._choose_readout({name: arguments[name] for name in ReadoutOptions.__annotations__})
         self._fitting = False
+        self._predicted: dict[tuple[int, int], Tensor] = {}
         self._reading: Reading | None = None
         # Spawned DDP processes send back a bare state_dict, so that must be enough to build from.
         self.register_state_dict_post_hook(_note_model)
@@ -119,8 +135,14 @@ class QuantumPerceptronModule(LightningModule):
         return self.model.head.layer
 
     @property
+    def readout(self) -> Readout:
+        """The head's readout."""
+        return self.layer.readout if self.classes else self._readout
+
+    @property
     def readout_description(self) -> str:
-        return "; ".join(dict.fromkeys(readout.description for readout in self.model.readouts))
+        described = dict.fromkeys(readout.description for readout in self.model.readouts)
+        return "; ".join(described) + ", adaptive" * self.adaptive
 
     @property
     def summary(self) -> str:
@@ -136,9 +158,11 @@ class QuantumPerceptronModule(LightningModule):
 
     def set_readout(self, **options: Unpack[ReadoutOptions]) -> Self:
         """Read all quantum layers out in another way from now on; with no options, exactly."""
+        if options.get("readout") is None and options.get("synthesis") is None:
+            options["synthesis"] = self.readout.synthesis
+        self._choose_readout(options)
         if self.classes:
-            self.model.set_readout(**options)
-        self._options = options
+            self._attach_readout(everywhere=True)
         return self
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -146,26 +170,30 @@ class QuantumPerceptronModule(LightningModule):
         self._require_model()
         return self.model(inputs)
 
-    def predict(self, images: Any, *, adaptive: bool = False) -> np.ndarray:
+    def predict(self, images: Any, *, adaptive: bool | None = None) -> np.ndarray:
         """Labels, as the training data gave them, for raw samples.
 
         With ``adaptive``, shots are spent in rounds, and only on classes that can still win.
         """
-        head, inputs = self.model.head, self._conform(images)
-        if adaptive:
-            return self.labels_of(decide_adaptively(head, self.model.patterns(inputs)))
-        return self.labels_of(head.decide(self.model.scores(inputs)))
+        adaptive = self.adaptive if adaptive is None else adaptive
+        scores = self.model.scores(self._conform(images), adaptive=adaptive)
+        return self.labels_of(self.model.head.decide(scores))
 
     def predict_proba(self, images: Any) -> Array:
         """Calibrated probabilities for raw samples, a column for each of ``classes``."""
-        return self.model.head.probabilities(self.model.scores(self._conform(images)))
+        scores = self.model.scores(self._conform(images), adaptive=self.adaptive)
+        return self.model.head.probabilities(scores)
 
     def estimate(self, images: Any) -> "Cost":
-        """What ``predict(images)`` would send to the sampler. Nothing is sent."""
+        """What ``predict(images)`` would send to the sampler, at the most. Nothing is sent."""
         inputs = self._conform(images)
-        if len(self.model.quantum_layers) > 1:
-            raise ValueError("the head's circuits depend on what the quantum front-end measures")
+        if self.adaptive or len(self.model.quantum_layers) > 1:
+            return costs.estimate(self.model, [costs.Pass(len(inputs), adaptive=self.adaptive)])
         return self.layer.estimate(self.model.patterns(inputs))
+
+    def remaining_passes(self) -> list[costs.Pass]:
+        """What the running fit has yet to read out, from ``on_train_start`` on."""
+        return self._driver.passes(self.trainer)
 
     def labels_of(self, indices: np.ndarray) -> np.ndarray:
         mixed = len(set(map(type, self.classes))) > 1
@@ -232,18 +260,31 @@ class QuantumPerceptronModule(LightningModule):
 
     def test_step(self, batch: Any, batch_index: int, dataloader_idx: int = 0) -> None:
         self._require_model()
-        self._reading = gather(self.trainer, self.model, self._reading, batch)
+        self._reading = gather(
+            self.trainer,
+            self.model,
+            self._reading,
+            batch,
+            adaptive=self.adaptive,
+            also_exact=not self._is_exact,
+        )
 
     def on_test_epoch_end(self) -> None:
         self._measure("test")
+
+    def on_predict_start(self) -> None:
+        self._require_model()
+        metered = self.model.is_metered
+        self._predicted = read_ahead(self.trainer, self.model, self.adaptive) if metered else {}
 
     def predict_step(
         self, batch: Any, batch_index: int = 0, dataloader_idx: int = 0
     ) -> tuple[np.ndarray, Array]:
         """Labels and probabilities, both from the same readouts."""
         self._require_model()
-        head, inputs = self.model.head, inputs_of(batch)
-        scores = self.model.scores(inputs[None] if inputs.shape == self.model.shape else inputs)
+        head, scores = self.model.head, self._predicted.pop((dataloader_idx, batch_index), None)
+        if scores is None:
+            scores = self.model.scores(batch_inputs(self.model, batch), adaptive=self.adaptive)
         return self.labels_of(head.decide(scores)), head.probabilities(scores)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -259,7 +300,7 @@ class QuantumPerceptronModule(LightningModule):
 
     def _build(self, seen: Survey) -> None:
         if self.model.frontend is None and self.model.binarizer is not None:
-            self._trial_readout().prepare(self.model.binarizer.plan(seen.inputs))
+            self._readout.prepare(self.model.binarizer.plan(seen.inputs))
         self.model.fit_to(seen.inputs, seen.classes, seen.counts, self._state.seed)
         layout = getattr(self.trainer.datamodule, "layout", None)  # type: ignore[attr-defined]
         self.layout = layout or {"shape": list(self.model.shape)}
@@ -269,7 +310,11 @@ class QuantumPerceptronModule(LightningModule):
         reading, self._reading = self._reading, None
         if reading is None:
             raise ValueError(f"the {stage} loader yielded no batch")
-        self.evaluations[stage] = evaluation = self.model.head.evaluate(*reading.result())
+        head, (readouts, labels) = self.model.head, reading.result()
+        self.evaluations[stage] = evaluation = head.evaluate(readouts, labels)
+        self.exact_evaluations.pop(stage, None)
+        if not self._is_exact:
+            self.exact_evaluations[stage] = head.evaluate(reading.exact_result(), labels)
         log(self, {f"{stage}/{name}": value for name, value in evaluation.metrics().items()})
 
     def _record(self) -> dict[str, Any]:
@@ -294,14 +339,18 @@ class QuantumPerceptronModule(LightningModule):
         for counters in self.model.head.counters:
             counters.requires_grad_(not self.model.is_hybrid)
 
-    def _trial_readout(self) -> Readout:
-        """A readout to throw away, so that what it refuses is refused before any work is done."""
-        return make_readout(**self._options | ReadoutOptions(seed=0))
+    @property
+    def _is_exact(self) -> bool:
+        return all(readout.is_exact for readout in self.model.readouts)
 
-    def _attach_readout(self) -> None:
+    def _choose_readout(self, options: Any) -> None:
+        """Only the readout is kept: it has one budget, and hides credentials from files."""
+        self._readout = make_readout(**options)
+
+    def _attach_readout(self, everywhere: bool = False) -> None:
         # With nothing asked for, a quantum front-end keeps the readout that it came with.
-        asked = self._options.get("sampler") is not None or self._options.get("shots")
-        (self.model if asked else self.layer).set_readout(**self._options)
+        asked = everywhere or not self._readout.is_exact
+        (self.model if asked else self.layer).set_readout(readout=self._readout)
 
     def _conform(self, images: Any) -> Tensor:
         self._require_model()

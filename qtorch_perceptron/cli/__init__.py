@@ -7,8 +7,9 @@ from argparse import ArgumentError
 
 from jsonargparse import auto_cli
 
-from qtorch_perceptron.cli.arguments import complete, short_message
+from qtorch_perceptron.cli.arguments import advice, complete, short_message
 from qtorch_perceptron.cli.commands import Commands
+from qtorch_perceptron.cli.planning import DryRun
 
 
 def main(args: list[str] | None = None) -> None:
@@ -27,7 +28,9 @@ def main(args: list[str] | None = None) -> None:
                 auto_cli(reproduce, args[1:], as_positional=False, exit_on_error=False)
             else:
                 Commands(complete(args))
+    except DryRun:
+        return
     except (ArgumentError, ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
-        sys.exit(f"error: {short_message(error)}")
+        sys.exit(f"error: {short_message(error)}{advice(args, error)}")
     except KeyboardInterrupt:
         sys.exit("\nStopped.")

@@ -8,9 +8,11 @@ from typing import Any
 import yaml
 
 from qtorch_perceptron import checkpoint
+from qtorch_perceptron.devices import ShotBudgetError
 
 QUICKSTART = Path(__file__).with_name("quickstart.yaml")
 BUILT_IN_DATA = {"digits": "DigitsDataModule", "semeion": "SemeionDataModule"}
+SAMPLERS = ("aer", "fake_device", "ibm")
 _SETTLED = ("seed_everything", "model.binarizer", "model.frontend", "model.head")
 
 
@@ -29,6 +31,8 @@ def complete(args: list[str]) -> list[str]:
     for index, (option, value) in enumerate(pairwise(words.copy())):
         if option == "--data":
             words[index + 1] = _data_module(value)
+        elif option == "--model.sampler" and value in SAMPLERS:
+            words[index + 1] = f"qtorch_perceptron.samplers.{value}"
         elif option == "--ckpt_path":
             checkpoint.read(value)  # a clear message, before Lightning trips over a bad file
             inherited = _run_settings(command, Path(value).with_name("config.yaml"))
@@ -56,6 +60,15 @@ def short_message(error: Exception) -> str:
     return " ".join(dict.fromkeys(line for line in lines if not line.startswith(noise)))
 
 
+def advice(args: list[str], error: Exception) -> str:
+    """The options behind a budget's advice."""
+    if not isinstance(error, ShotBudgetError):
+        return ""
+    less = {"test": "--data.test_samples", "validate": "--data.validation", "predict": "--data"}
+    option = less.get(args[0] if args else "fit", "--trainer.max_epochs")
+    return f". The options are --model.shots, {option}, --model.time_budget and --model.shot_budget"
+
+
 def _flat(settings: Any, name: str = "") -> dict[str, Any]:
     """Each value under its option's name on the command line."""
     if not isinstance(settings, dict):
@@ -64,7 +77,7 @@ def _flat(settings: Any, name: str = "") -> dict[str, Any]:
 
 
 def _split(arg: str) -> list[str]:
-    known = arg.startswith(("--config=", "--data=", "--ckpt_path="))
+    known = arg.startswith(("--config=", "--data=", "--ckpt_path=", "--model.sampler="))
     return arg.split("=", 1) if known else [arg]
 
 

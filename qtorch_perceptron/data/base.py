@@ -7,7 +7,13 @@ from torch.utils.data import DataLoader, DistributedSampler, Sampler
 
 from qtorch_perceptron.data.records import Label, Layout, Records, Source
 from qtorch_perceptron.data.samples import Samples
-from qtorch_perceptron.data.splits import choose_task, distinct_labels, hold_out, listed
+from qtorch_perceptron.data.splits import (
+    choose_task,
+    distinct_labels,
+    hold_out,
+    listed,
+    stratified_rows,
+)
 
 TEST_FRACTION = 0.2
 
@@ -25,6 +31,7 @@ class InMemoryDataModule(LightningDataModule):
         seed: Fixes the splits and the training order.
         positive: The class to detect, against all others unless `negative` is given.
         negative: The one class to tell `positive` from.
+        test_samples: Test on this many samples only, drawn by `seed` in the classes' proportions.
     """
 
     # Not in the signature: a command line hands its default class's arguments on to any other.
@@ -45,6 +52,7 @@ class InMemoryDataModule(LightningDataModule):
         seed: int = 0,
         positive: Label | None = None,
         negative: Label | None = None,
+        test_samples: int | None = None,
     ) -> None:
         super().__init__()
         validation = self.default_validation if validation is None else validation
@@ -56,6 +64,9 @@ class InMemoryDataModule(LightningDataModule):
             raise ValueError(f"seed must be at least 0, not {seed}.")
         if positive is None and negative is not None:
             raise ValueError(f"negative={negative!r} needs a positive class too.")
+        if test_samples is not None and test_samples < 1:
+            raise ValueError(f"test_samples must be at least 1, not {test_samples}.")
+        self.test_samples = test_samples
         self.batch_size = batch_size
         self.validation = validation
         self.seed = seed
@@ -103,6 +114,13 @@ class InMemoryDataModule(LightningDataModule):
             )
         self.layout = {"shape": list(train.inputs.shape[1:]), **source.layout}
         self.summary = self._summarise(source, drawn)
+        if self.test_samples is not None and self.test_samples < len(self.test_set):
+            rows = stratified_rows(self.test_set.labels.numpy(), self.test_samples, self.seed)
+            self.test_set = self.test_set.__getitems__(rows.tolist())
+            self.test_set.classes = self.classes
+            self.summary += (
+                f" Only {len(rows):,} of the test samples are used (stratified, seed {self.seed})."
+            )
 
     def train_dataloader(self) -> DataLoader:
         # The sampler shuffles with seed + epoch: unscrambled, seed 1 would be seed 0 an epoch on.

@@ -17,11 +17,24 @@ def hold_out(records: Records, fraction: float, seed: int) -> tuple[Records, Rec
     """
     _, classes, counts = np.unique(records.labels, return_inverse=True, return_counts=True)
     quotas = np.minimum(np.maximum(np.round(fraction * counts), 1), counts - 1)
-    order = np.lexsort((np.random.default_rng(seed).random(len(records)), classes))
-    rank_in_class = np.arange(len(records)) - np.repeat(counts.cumsum() - counts, counts)
-    held = np.zeros(len(records), dtype=bool)
-    held[order] = rank_in_class < np.repeat(quotas, counts)
+    held = _drawn(classes, counts, quotas, seed)
     return records.take(np.flatnonzero(~held)), records.take(np.flatnonzero(held))
+
+
+def stratified_rows(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """Exactly `size` rows in their order, from each class in proportion."""
+    _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    quotas, remainders = np.divmod(size * counts, len(labels))
+    quotas[np.argsort(-remainders, stable=True)[: size - quotas.sum()]] += 1
+    return np.flatnonzero(_drawn(classes, counts, quotas, seed))
+
+
+def _drawn(classes: np.ndarray, counts: np.ndarray, quotas: np.ndarray, seed: int) -> np.ndarray:
+    order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
+    rank_in_class = np.arange(len(classes)) - np.repeat(counts.cumsum() - counts, counts)
+    drawn = np.zeros(len(classes), dtype=bool)
+    drawn[order] = rank_in_class < np.repeat(quotas, counts)
+    return drawn
 
 
 def natural_order(text: str) -> tuple[list[int | str], str]:

@@ -15,12 +15,7 @@ _defaults: dict[int, "Budget"] = {}
 
 
 class ShotBudgetError(RuntimeError):
-    """Work needs more shots or device time than are left, and was not submitted.
-
-    ``share`` is the part of it that would fit.
-    """
-
-    share = 0.0
+    """Work needs more shots or device time than are left, and was not submitted."""
 
 
 class Budget:

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import rustworkx as rx
@@ -111,6 +110,7 @@ class FakeDevice(BaseSamplerV2):
 
 class FakeDeviceSimulator(Simulator):
     max_qubits = None
+    is_safe_to_save = True
 
     def __init__(self, sampler: FakeDevice) -> None:
         super().__init__(sampler)
@@ -120,9 +120,6 @@ class FakeDeviceSimulator(Simulator):
         sampler = copy(self.sampler)
         sampler.seed = seed
         return sampler
-
-    def __reduce__(self) -> Any:
-        return type(self), (self.sampler,)
 
 
 def recorded_backend(name: str) -> BackendV2:

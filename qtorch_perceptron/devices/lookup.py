@@ -37,3 +37,9 @@ def _kind_for(sampler: BaseSamplerV2) -> type[SamplerProvider]:
         if local:
             return simulators.BackendSimulator
     return SamplerProvider
+
+
+def without_credentials(sampler: BaseSamplerV2 | Provider) -> BaseSamplerV2 | Provider:
+    """What to keep in an object that may be pickled. A provider leaves its sampler out of files."""
+    provider = provider_for(sampler)
+    return sampler if provider.is_safe_to_save else provider

@@ -59,6 +59,7 @@ class Provider(ABC):
     shot_budget: float | None = 10_000
     time_budget: float | None = None
     takes_diagonals = False
+    is_safe_to_save = False
     max_circuits: int | None = None
     # The widest circuit that it can run, where that is narrower than its target.
     max_qubits: int | None = None
@@ -148,7 +149,7 @@ class Provider(ABC):
         return self
 
     def __reduce__(self) -> Any:
-        return Unsaved, (self.name,)
+        return (type(self), (self.owner,)) if self.is_safe_to_save else (Unsaved, (self.name,))
 
 
 class Unsaved(Provider):

@@ -84,12 +84,11 @@ class Simulator(SamplerProvider):
     def _run_options(self) -> Mapping[str, Any]:
         return getattr(self.sampler.options, "run_options", None) or {}
 
-    def __reduce__(self) -> Any:
+    @property
+    def is_safe_to_save(self) -> bool:  # type: ignore[override]
         """Only Qiskit's own classes are known to hold no credential."""
         kinds = [type(part) for part in (self.sampler, self.backend) if part is not None]
-        if all(kind.__module__.partition(".")[0] in _PACKAGES for kind in kinds):
-            return type(self), (self.sampler,)
-        return super().__reduce__()
+        return all(kind.__module__.partition(".")[0] in _PACKAGES for kind in kinds)
 
 
 class StatevectorSimulator(Simulator):

@@ -1,54 +1,42 @@
-"""Prediction that spends shots only where they can still change the decision."""
+"""Reading that spends shots only where they can still change the decision."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from qtorch_perceptron.metrics import Labels
 from qtorch_perceptron.nn.heads import Head
-from qtorch_perceptron.readout import Counts
 
 _FIRST_SHOTS = 16
-_REDRAWS = 16
 # A class drops out once its score trails the leader's by this many standard errors.
 _Z = 3.0
 
 
+def rounds(shots: int) -> list[int]:
+    """The shots of each round. Each doubles those so far, until there are ``shots`` in all."""
+    spent: list[int] = []
+    while (total := sum(spent)) < shots:
+        spent.append(min(max(total, _FIRST_SHOTS), shots - total))
+    return spent
+
+
 @torch.no_grad()
-def decide_adaptively(head: Head, patterns: Tensor) -> Labels:
-    """Double the shots of the classes still in the running, up to the readout's ``shots``."""
-    readout, weights = head.layer.readout, head.layer.weight
-    if readout.shots is None:
+def read_adaptively(head: Head, patterns: Tensor) -> Tensor:
+    """The head's readouts, each from the shots that it had when its classes were decided."""
+    if (shots := head.layer.readout.shots) is None:
         raise ValueError("adaptive=True saves shots, and an exact readout has none: set shots")
-    involved = (head.codes != 0).numpy(force=True).astype(np.float32)
-    running = np.ones((len(patterns), len(involved)), dtype=bool)
-    decisions = np.zeros(len(patterns), dtype=np.int64)
-    rows = np.arange(len(patterns))
-    counts: Counts | None = None
-    spent = 0
-    while len(rows) and spent < readout.shots:
-        shots = min(max(spent, _FIRST_SHOTS), readout.shots - spent)
-        fresh = readout.count(patterns[rows], weights, shots=shots, wanted=running @ involved > 0)
-        counts, spent = fresh if counts is None else counts + fresh, spent + shots
-        scores = head.scores(torch.from_numpy(counts.readouts).to(weights)) + head.offsets
-        leads = np.where(running, scores.numpy(force=True), -np.inf)
-        decisions[rows] = leader = leads.argmax(1)
-        gaps = leads.max(1, keepdims=True) - leads
-        running &= gaps <= _Z * _gap_errors(head, counts, leader, readout.rng)
-        open_ = running.sum(1) > 1
-        rows, running = rows[open_], running[open_]
-        counts = counts[open_]
-    return decisions
-
-
-def _gap_errors(head: Head, counts: Counts, leader: Labels, rng: np.random.Generator) -> np.ndarray:
-    """The standard error of each class's gap to the leader, from redrawn counts."""
-    # The arcsine of a share's root has the same shot noise whatever the share.
-    angles = np.arcsin(np.sqrt(counts.raw))
-    noise = 0.5 / np.sqrt(np.maximum(counts.shots, 1))
-    gaps = []
-    for _ in range(_REDRAWS):
-        shares = np.sin(angles + noise * rng.standard_normal(angles.shape)) ** 2
-        scores = head.scores(torch.from_numpy(counts.damping.undo(shares)).to(head.unit))
-        gaps.append((scores - scores[np.arange(len(scores)), leader, None]).numpy(force=True))
-    return np.std(gaps, axis=0, ddof=1)
+    evidence, rows = head.evidence(patterns), np.arange(len(patterns))
+    running = np.ones((len(patterns), len(head.offsets)), dtype=bool)
+    readouts = None
+    for spent in rounds(shots):
+        known = evidence.add(spent, running)
+        readouts = known if readouts is None else readouts.index_put_((torch.tensor(rows),), known)
+        scores = (head.scores(known) + head.offsets).numpy(force=True)
+        leads = np.where(running, scores, -np.inf)
+        running &= leads.max(1, keepdims=True) - leads <= _Z * evidence.errors(leads.argmax(1))
+        undecided = running.sum(1) > 1
+        if not undecided.any():
+            break
+        rows, running = rows[undecided], running[undecided]
+        evidence.keep(undecided)
+    assert readouts is not None
+    return readouts

@@ -3,8 +3,9 @@
 from math import prod
 from typing import TYPE_CHECKING, Self, Unpack
 
+import numpy as np
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from qtorch_perceptron.checks import require_positive
@@ -62,9 +63,19 @@ class QuantumPerceptronLayer(QuantumNeurons):
         readouts = read(self._rows(x), self._counters_for(x), self.readout)
         return readouts.reshape(*x.shape[:-1], self.out_features)
 
-    def counts(self, x: ArrayLike | Tensor) -> Counts:
-        """Raw counts and confidence intervals from fresh shots, a row for each pattern."""
-        return self.readout.count(self._rows(torch.as_tensor(x)), self.weight)
+    def counts(
+        self,
+        x: ArrayLike | Tensor,
+        *,
+        shots: int | None = None,
+        wanted: NDArray[np.bool_] | None = None,
+    ) -> Counts:
+        """Raw counts and confidence intervals from fresh shots, a row for each pattern.
+
+        Only the ``wanted`` pairs of pattern and neuron get shots: by default, all.
+        """
+        rows = self._rows(torch.as_tensor(x))
+        return self.readout.count(rows, self.weight, shots=shots, wanted=wanted)
 
     def estimate(self, x: ArrayLike | Tensor) -> "Cost":
         """What ``layer(x)`` would send to the sampler. Nothing is sent."""

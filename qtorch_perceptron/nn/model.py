@@ -1,6 +1,6 @@
 """A whole classifier: binarizer, front-end and head."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import prod
 from typing import Any, Unpack
@@ -9,11 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from qtorch_perceptron.metrics import Labels
+from qtorch_perceptron.nn import costs
+from qtorch_perceptron.nn.adaptive import read_adaptively
 from qtorch_perceptron.nn.binarizer import Binarizer
 from qtorch_perceptron.nn.heads import Head
 from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.ops import refuse_nan, to_sign_tensor
-from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
+from qtorch_perceptron.readout import ExactReadout, Readout, ReadoutOptions
 
 # Large inputs go through in pieces of about this size.
 _CHUNK_VALUES, _CHUNK_SAMPLES = 2**15, 2048
@@ -43,6 +45,11 @@ class Model(nn.Module):
     def readouts(self) -> list[Readout]:
         return list(dict.fromkeys(layer.readout for layer in self.quantum_layers))
 
+    @property
+    def is_metered(self) -> bool:
+        """Whether any readout runs circuits, so that calls should be few and planned."""
+        return any(readout.budget is not None for readout in self.readouts)
+
     def set_readout(self, **options: Unpack[ReadoutOptions]) -> None:
         """Give all quantum layers one readout, so that they share its budget and shot noise."""
         first = self.head.layer.set_readout(**options)
@@ -59,7 +66,7 @@ class Model(nn.Module):
         if self.binarizer is not None:
             self.binarizer.fit(inputs)
         # No device is used before the fit's whole cost can be known.
-        with torch.no_grad(), evaluating(self.frontend), self._read_exactly():
+        with torch.no_grad(), evaluating(self.frontend), self.reading_through():
             values = self._values(inputs[:2].to(next(self.parameters(), inputs).device))
             patterns = None if self.is_hybrid else self.patterns(inputs).cpu()
         if patterns is not None and (patterns == patterns[0]).all():
@@ -103,24 +110,32 @@ class Model(nn.Module):
     def patterns(self, inputs: Tensor) -> Tensor:
         """``encode`` as bits, for any number of samples, with the front-end in evaluation mode."""
         device = next(self.parameters(), inputs).device
-        chunks = inputs.split(max(16, _CHUNK_VALUES // prod(self.shape)))
+        # A front-end that runs circuits sends them all at once.
+        in_front = (layer for layer in self.quantum_layers if layer is not self.head.layer)
+        whole = any(layer.readout.budget is not None for layer in in_front)
+        chunks = [inputs] if whole else inputs.split(max(16, _CHUNK_VALUES // prod(self.shape)))
         with evaluating(self.frontend):
             return torch.cat([self.encode(chunk.to(device)) > 0 for chunk in chunks])
 
-    def read(self, inputs: Tensor) -> Tensor:
-        """``forward`` in the same way."""
-        return self.read_patterns(self.patterns(inputs))
+    def read(self, inputs: Tensor, *, adaptive: bool = False) -> Tensor:
+        """``forward`` in the same way. A budget refuses all of it or none."""
+        # A single call checks its own cost, and knows what a journal has paid for.
+        if adaptive or len(self.quantum_layers) > 1:
+            costs.approve(
+                self, [costs.Pass(len(inputs), adaptive=adaptive)], "reading these samples"
+            )
+        patterns = self.patterns(inputs)
+        return read_adaptively(self.head, patterns) if adaptive else self.read_patterns(patterns)
 
     @torch.no_grad()
     def read_patterns(self, patterns: Tensor) -> Tensor:
         if self.head.layer.readout.is_exact:
             return torch.cat([self.head(chunk) for chunk in patterns.split(_CHUNK_SAMPLES)])
-        # In one call, so that a shot budget refuses the whole of it or none.
         return self.head(patterns)
 
-    def scores(self, inputs: Tensor) -> Tensor:
+    def scores(self, inputs: Tensor, *, adaptive: bool = False) -> Tensor:
         """The head's scores, from fresh readouts."""
-        return self.head.scores(self.read(inputs))
+        return self.head.scores(self.read(inputs, adaptive=adaptive))
 
     def _values(self, inputs: Tensor) -> Tensor:
         values = inputs if self.binarizer is None else self.binarizer(inputs)
@@ -139,11 +154,14 @@ class Model(nn.Module):
         return nn.functional.pad(values, (0, missing), value=1.0) if missing > 0 else values
 
     @contextmanager
-    def _read_exactly(self) -> Iterator[None]:
+    def reading_through(
+        self, stand_in: Callable[[Readout], Readout] = lambda _: ExactReadout()
+    ) -> Iterator[None]:
+        """For a while, another readout stands in for each layer's: by default, an exact one."""
         readouts = {layer: layer.readout for layer in self.quantum_layers}
         try:
-            for layer in readouts:
-                layer.readout = make_readout()
+            for layer, readout in readouts.items():
+                layer.readout = stand_in(readout)
             yield
         finally:
             for layer, readout in readouts.items():

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from os import PathLike
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -115,6 +116,10 @@ class Readout(ABC):
     def methods(self) -> dict[str, Any]:
         """How everything so far was read out and what it cost, as values for JSON."""
         return {"readout": self.description}
+
+    def keep_journal(self, folder: str | PathLike[str]) -> bool:
+        """Journal a remote sampler's jobs in this folder, unless they have one. Says if it will."""
+        return False
 
     def prepare(self, qubits: int) -> None:  # noqa: B027
         """Get ready for neurons of this width, or refuse it."""

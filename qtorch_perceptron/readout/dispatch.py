@@ -85,20 +85,20 @@ class Dispatcher:
 
     def plan(self, demands: Sequence[Demand], shots: int, work: Workload | None = None) -> Cost:
         """The cost of calls and of the calibrations that they need. ``work`` has their pairs."""
+        if any(isinf(demand.calls) for demand in demands):
+            raise ShotBudgetError(
+                "this work has no end in sight, so its cost has no bound, and nothing of it was "
+                "submitted. Limit its epochs or steps, and give its data a length"
+            )
         sites = {self.site(demand.qubits) for demand in demands if demand.pairs}
         gates = max((site.two_qubit_gates(work) for site in sites), default=0)
         return replace(self._price(demands, shots, work), two_qubit_gates=gates)
 
     def approve(self, demands: Sequence[Demand], shots: int, what: str) -> None:
-        budget, provider = self.account.budget, self.account.provider
-        if any(isinf(demand.calls) for demand in demands):
-            if budget.is_limited:
-                raise ShotBudgetError(
-                    f"{what} has no end in sight, so its cost has no bound; nothing of it was "
-                    "submitted. Limit its epochs or steps, and give its data a length"
-                )
-        elif budget.is_limited or not provider.local:
-            self._check(self.plan(demands, shots), demands, shots, what, announce=True)
+        """Without a limit, a simulator needs no plan, and work need not have an end."""
+        is_endless = any(isinf(demand.calls) for demand in demands)
+        if self.account.budget.is_limited or not (self.account.provider.local or is_endless):
+            self._check(self.plan(demands, shots), demands, shots, what)
 
     def run(self, work: Workload, stream: str | None, send: Send) -> Measured:
         if not len(work):
@@ -171,27 +171,22 @@ class Dispatcher:
                 )
         if unpaid and (not provider.local or self.account.budget.shortfall(cost)):
             cost = replace(cost, two_qubit_gates=site.two_qubit_gates(work))
-            announce = cost.shots > self._announced
-            self._check(cost, [Demand(work.qubits, len(work))], work.shots, "this call", announce)
+            self._check(cost, [Demand(work.qubits, len(work))], work.shots, "this call")
             self._announced -= cost.shots
 
-    def _check(
-        self, cost: Cost, demands: Sequence[Demand], shots: int, what: str, announce: bool
-    ) -> None:
+    def _check(self, cost: Cost, demands: Sequence[Demand], shots: int, what: str) -> None:
         provider = self.account.provider
         if shortfall := self.account.budget.shortfall(cost):
-            share, advice = self._what_would_fit(demands, shots)
-            error = ShotBudgetError(
+            advice = self._what_would_fit(demands, shots)
+            raise ShotBudgetError(
                 f"{what} {shortfall}; nothing of it was submitted to {provider.name} "
                 f"({cost}). {advice}"
             )
-            error.share = share
-            raise error
-        if announce and not provider.local:
+        if cost.shots > self._announced and not provider.local:
             logger.warning("%s on %s: %s", what.capitalize(), provider.name, cost)
             self._announced = cost.shots
 
-    def _what_would_fit(self, demands: Sequence[Demand], shots: int) -> tuple[float, str]:
+    def _what_would_fit(self, demands: Sequence[Demand], shots: int) -> str:
         def is_over(demands: Sequence[Demand], shots: int) -> bool:
             return bool(self.account.budget.shortfall(self._price(demands, shots)))
 
@@ -208,7 +203,7 @@ class Dispatcher:
         share = bisect(range(1, 1000), False, key=lambda n: is_over(part(n / 1000), shots)) / 1000
         ways = [f"shots={fewer}"] * bool(fewer) + [f"{share:.1%} of the work"] * bool(share)
         advice = f"What would fit: {', or '.join(ways)}" if ways else "No part of it would fit"
-        return share, f"{advice}. Or raise the budget"
+        return f"{advice}. Or raise the budget"
 
     def _price(self, demands: Sequence[Demand], shots: int, work: Workload | None = None) -> Cost:
         total, calibrated = Cost(), set()

@@ -1,12 +1,10 @@
 """Readouts measured by a Qiskit sampler."""
 
-import json
 from collections.abc import Sequence
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import asdict, replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -105,6 +103,12 @@ class SamplerReadout(CountedReadout):
         name = dispatcher.synthesis.name
         return f"{name} circuits on {self.provider.name}, {self.shots:,} shots{how}"
 
+    def keep_journal(self, folder: str | PathLike[str]) -> bool:
+        account = self._dispatcher.account
+        if takes := not account.provider.local and account.journal.folder is None:
+            account.journal = FolderJournal(folder)
+        return takes
+
     def prepare(self, qubits: int) -> None:
         self._dispatcher.site(qubits)
 
@@ -178,11 +182,6 @@ class SamplerReadout(CountedReadout):
             "jobs": list(account.jobs),
             "circuits": circuits,
         }
-
-    def save_methods(self, path: str | PathLike[str]) -> None:
-        """Write ``methods()`` to a new file, whose calibration ``noise=path`` can take."""
-        with Path(path).open("x", encoding="utf-8") as file:
-            json.dump(self.methods(), file)
 
     def _workload(
         self,

@@ -53,6 +53,8 @@ def write_report(
         data=data,
         images=images,
         metrics=test.metrics(),
+        exact=module.exact_evaluations.get("test"),
+        methods=layer.readout.methods(),
         tested=len(test.labels),
         wrong=int((test.labels != test.predictions).sum()),
         absent=len(module.classes) - len(set(test.labels.tolist())),

@@ -13,6 +13,7 @@ from torch.optim import AdamW, Optimizer
 
 from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.metrics import METRICS
+from qtorch_perceptron.nn.costs import Pass, approve
 from qtorch_perceptron.nn.heads import Evaluation, Head
 from qtorch_perceptron.nn.model import Model, evaluating
 from qtorch_perceptron.optim import CounterRule, Rule
@@ -94,8 +95,32 @@ class Fit:
                 }
         return {k: v for k, v in values.items() if v is None or type(v) in (bool, int, float, str)}
 
-    def start(self, plan: Plan, epoch: int = 0) -> None:
-        """Choose the first weights, or go on from the latest."""
+    def passes(self, plan: Plan, step: int = 0) -> list[Pass]:
+        """All that the fit will read out from ``step`` on, or a bound if it may stop early."""
+        processes, steps, size = self.processes.count, max(0, plan.steps - step), plan.batch_size
+        ends, last, reviews = 0, size, plan.reviews
+        if steps < inf and 0 < plan.epoch_steps < inf:
+            ends = int(plan.steps // plan.epoch_steps - min(step, plan.steps) // plan.epoch_steps)
+            last = np.ceil(self.survey.samples / processes) - (plan.epoch_steps - 1) * size
+            last = int(last) if 0 < last < size else size
+        if step and steps < inf:
+            reviews = np.ceil(reviews * steps / plan.steps) + 1
+        starts = not (self.state.started or self.model.is_hybrid)
+        first = starts and (self.model.head.fits_thresholds or len(self.model.quantum_layers) > 1)
+        passes = [
+            Pass(size, (steps - ends) * processes, self.rule.sequential),
+            Pass(last, ends * processes, self.rule.sequential),
+            Pass(len(self.survey.labels), reviews + first),
+        ]
+        if self.validation is not None and self.validation.samples == inf:
+            passes.append(Pass(self.validation.batch_size, inf))
+        elif self.validation is not None:
+            passes.append(Pass(-(-int(self.validation.samples) // processes), reviews * processes))
+        return passes
+
+    def start(self, plan: Plan, epoch: int = 0, step: int = 0) -> None:
+        """Choose the first weights, or go on from the latest, unless a budget would run out."""
+        approve(self.model, self.passes(plan, step), "this fit")
         self.plan, state, head = plan, self.state, self.model.head
         self._labels = class_indices(self.survey.labels, self.model.classes, head.unit.device)
         # A checkpoint has put its own settings into the optimisers.
@@ -124,9 +149,7 @@ class Fit:
         seed_torch.manual_seed(int(seeds.generate_state(1)[0]))
         # The rule's noise is the same in all processes.
         self.rule.reseed(np.random.SeedSequence([self.state.seed, epoch, 0], spawn_key=[0]))
-        readouts = self.model.readouts
-        for readout, seed in zip(readouts, seeds.spawn(1 + len(readouts))[1:], strict=True):
-            readout.reseed(seed)
+        self._reseed_readouts(seeds)
         self._epoch, self._weights_before = epoch, self._weights()
 
     def step(
@@ -195,6 +218,15 @@ class Fit:
         if self.state.best_state is not None:
             self.state.latest_state = self.state.latest_state or self._snapshot()
             self.model.load_state_dict(self.state.best_state)
+        # A test then meets the same journal entries, whether or not the fit was resumed.
+        self._reseed_readouts(
+            np.random.SeedSequence([self.state.seed, self.processes.rank], spawn_key=[1])
+        )
+
+    def _reseed_readouts(self, seeds: np.random.SeedSequence) -> None:
+        readouts = self.model.readouts
+        for readout, seed in zip(readouts, seeds.spawn(1 + len(readouts))[1:], strict=True):
+            readout.reseed(seed)
 
     def _make_up_review(self) -> None:
         """Resumed between its last step and its last review, a fit gets no batches at all."""

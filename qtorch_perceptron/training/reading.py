@@ -5,40 +5,62 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from qtorch_perceptron.nn import costs
 from qtorch_perceptron.nn.model import Model
 
-# Exact readouts cost no job, so they wait for no more than about this many bits.
-_WAITING_BITS = 2**22
+# Readouts that cost no job wait for no more than about this many input values.
+_WAITING_VALUES = 2**22
 
 
 class Reading:
-    """Gathers the patterns of batches, so that a device gets them all in one call.
+    """Gathers batches, so that a device gets them all in one call.
 
     Args:
-        model: Reads the patterns out.
+        model: Reads them out.
         join: Turns this process's rows into those of all processes.
+        processes: How many read as much, at the expense of the same account.
+        adaptive: Spend the shots in rounds.
+        also_exact: Keep the exact readouts of the same samples too.
     """
 
-    def __init__(self, model: Model, join: Callable[[Tensor], Tensor] = torch.as_tensor) -> None:
-        self._model, self._join = model, join
-        self._patterns: list[Tensor] = []
-        self._waiting = 0
+    def __init__(
+        self,
+        model: Model,
+        join: Callable[[Tensor], Tensor] = torch.as_tensor,
+        *,
+        processes: int = 1,
+        adaptive: bool = False,
+        also_exact: bool = False,
+    ) -> None:
+        self._model, self._join, self._processes = model, join, processes
+        self._adaptive, self._also_exact = adaptive, also_exact
+        self._waiting: list[Tensor] = []
         self._readouts: list[Tensor] = []
+        self._exact: list[Tensor] = []
         self._labels: list[Tensor] = []
 
     def add(self, inputs: Tensor, labels: Tensor) -> None:
-        self._patterns.append(self._model.patterns(inputs))
+        self._waiting.append(inputs)
         self._labels.append(labels)
-        self._waiting += self._patterns[-1].numel()
-        if self._waiting > _WAITING_BITS and self._model.head.layer.readout.is_exact:
+        if not self._model.is_metered and len(self._waiting) * inputs.numel() > _WAITING_VALUES:
             self._read()
 
     def result(self) -> tuple[Tensor, Tensor]:
         """The readouts and the labels."""
-        if self._patterns:
+        if self._waiting:
             self._read()
         return self._join(torch.cat(self._readouts)), self._join(torch.cat(self._labels))
 
+    def exact_result(self) -> Tensor:
+        """The exact readouts, after ``result``."""
+        return self._join(torch.cat(self._exact))
+
     def _read(self) -> None:
-        self._readouts.append(self._model.read_patterns(torch.cat(self._patterns)))
-        self._patterns, self._waiting = [], 0
+        inputs, self._waiting = torch.cat(self._waiting), []
+        if self._processes > 1:
+            everyones = costs.Pass(len(inputs), self._processes, adaptive=self._adaptive)
+            costs.approve(self._model, [everyones], "this evaluation")
+        self._readouts.append(self._model.read(inputs, adaptive=self._adaptive))
+        if self._also_exact:
+            with self._model.reading_through():
+                self._exact.append(self._model.read(inputs))

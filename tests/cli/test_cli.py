@@ -1,6 +1,5 @@
 import csv
 import errno
-import json
 import os
 import signal
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from command_line import run
 from PIL import Image
 
 from qtorch_perceptron import load
@@ -23,30 +23,11 @@ PAPER = f"--config={ROOT}/configs/paper_digits_holdout.yaml"
 BUNDLED = "--data.split=bundled"
 
 
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(os, "environ", os.environ.copy())  # Lightning leaves its seed there
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    monkeypatch.setattr("qtorch_perceptron.report.write_report", lambda *_: None)
-
-
-def run(*args):
-    """The new run's folder and metrics."""
-    before = set(Path().glob("runs/*"))
-    main([*map(str, args), "--trainer.enable_progress_bar=false"])
-    (folder,) = set(Path().glob("runs/*")) - before
-    return folder, json.loads((folder / "metrics.json").read_text())
-
-
 def test_with_no_command_the_papers_circuit_runs_on_aer(capsys):
     folder, metrics = run("--trainer.max_epochs=1", "--model.shots=100")
     files = {"best.ckpt", "last.ckpt", "config.yaml", "metrics.json", "metrics.csv", "report.html"}
     files.add("hparams.yaml")
-    assert {path.name for path in folder.iterdir()} == files
+    assert {path.name for path in folder.iterdir()} == files | {"methods.json"}
     assert metrics["classes"] == [0, 3]
     assert "paper circuits on aer" in metrics["readout"]
     assert metrics["test/accuracy"] > 0.7

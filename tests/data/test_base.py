@@ -195,3 +195,16 @@ def test_bundled_digits_are_scikit_learns():
     rows = [int(name) for name in bundled.test_set.names]
     assert np.array_equal(bundled.test_set.inputs[:, 0], expected.images[rows])
     assert np.array_equal(bundled.test_set.labels, expected.target[rows])
+
+
+@pytest.mark.parametrize("size", [1, 37, 100])
+def test_a_sample_of_the_test_set_is_seeded_and_stratified(size):
+    def names(seed, **options):
+        data = DigitsDataModule(split="resubstitution", positive=3, seed=seed, **options)
+        data.setup()
+        return list(data.test_set.names), data.test_set.labels.sum().item()
+
+    sample, positives = names(0, test_samples=size)
+    assert len(set(sample) & set(names(0)[0])) == size
+    assert positives == round(size * 183 / 1797)
+    assert names(0, test_samples=size)[0] == sample != names(1, test_samples=size)[0]

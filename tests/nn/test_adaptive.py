@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from qtorch_perceptron import QuantumPerceptronClassifier
-from qtorch_perceptron.nn.adaptive import decide_adaptively
+from qtorch_perceptron.nn.adaptive import read_adaptively
 
 
 @pytest.mark.parametrize(
@@ -15,8 +15,9 @@ def test_few_shots_give_the_exact_decisions(all_digits, head, saving):
     exact = classifier.predict(images[1200:])
     patterns = model.patterns(torch.tensor(images[1200:]))
     with pytest.raises(ValueError, match="set shots"):
-        decide_adaptively(model.head, patterns)
+        read_adaptively(model.head, patterns)
     model.set_readout(shots=1024, seed=0)
-    adaptive, spent = decide_adaptively(model.head, patterns), model.readouts[0].shots_used
+    adaptive = model.head.decide(model.head.scores(read_adaptively(model.head, patterns)))
+    spent = model.readouts[0].shots_used
     assert (adaptive == exact).mean() > (classifier.predict(images[1200:]) == exact).mean() - 0.02
     assert spent * saving < 1024 * len(exact) * model.head.layer.out_features

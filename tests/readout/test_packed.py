@@ -1,5 +1,7 @@
 """Many pairs in one circuit, all outcomes of each, and the noise model that stands in for both."""
 
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -153,7 +155,7 @@ def test_a_saved_calibration_gives_its_devices_response(tmp_path, pairs):
     x, w, exact = pairs(20, 8)
     device = SamplerReadout(samplers.fake_device("guadalupe", 4), pack=True, shots=20_000, seed=0)
     counts = device.count(x, w)
-    device.save_methods(tmp_path / "methods.json")
+    (tmp_path / "methods.json").write_text(json.dumps(device.methods()))
     modelled = NoisyReadout(tmp_path, pack=True, shots=10**6, seed=0).count(x, w)
     assert rms(modelled.raw, counts.raw) < 0.01 < rms(exact, counts.raw) / 5
     with pytest.raises(ValueError, match="is for 3 qubits, and these neurons have 2"):

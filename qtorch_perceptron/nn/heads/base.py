@@ -11,6 +11,7 @@ from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.metrics import Array, Labels
 from qtorch_perceptron.nn.heads import decisions
 from qtorch_perceptron.nn.heads.evaluation import Evaluation
+from qtorch_perceptron.nn.heads.evidence import Evidence, NeuronEvidence
 from qtorch_perceptron.nn.heads.votes import Correction, Votes, Voting
 from qtorch_perceptron.nn.layer import QuantumPerceptronLayer
 from qtorch_perceptron.ops import padded, product
@@ -109,6 +110,10 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def scores(self, readouts: Tensor) -> Tensor:
         """``(B, classes)`` evidence for each class, in multiples of ``unit``."""
+
+    def evidence(self, patterns: Tensor) -> Evidence:
+        """What adaptive shots add up in."""
+        return NeuronEvidence(self, patterns)
 
     @property
     def counters(self) -> list[nn.Parameter]:

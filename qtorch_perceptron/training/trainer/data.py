@@ -36,19 +36,35 @@ def survey_loaders(trainer: Trainer, seed: int = 0) -> tuple[Survey, Survey | No
     return training, validation
 
 
-def only(loaders: Any, stage: str) -> Any:
-    """The one loader of a stage. A list of batches is a loader too."""
+def each(loaders: Any) -> list[Any]:
+    """The loaders of a stage. A list of batches is a loader too."""
     if isinstance(loaders, CombinedLoader):
         loaders = loaders.flattened
     parts = list(loaders.values()) if isinstance(loaders, Mapping) else loaders
     if not isinstance(parts, list | tuple) or not parts or _is_batch(parts[0]):
-        return loaders
-    if len(parts) > 1:
+        return [loaders]
+    return list(parts)
+
+
+def only(loaders: Any, stage: str) -> Any:
+    if len(parts := each(loaders)) > 1:
         raise ValueError(
             f"{len(parts)} {stage} loaders are not supported: join their data sets with "
             "torch.utils.data.ConcatDataset, or measure each in a call of its own"
         )
     return parts[0]
+
+
+def as_delivered(trainer: Trainer, loader: Any) -> Iterator[Any]:
+    """A loader's batches as a step gets them."""
+    if isinstance(loader, Iterator):
+        raise ValueError(
+            "the data is read more than once, and an iterator can be read only once: pass a "
+            "DataLoader over an IterableDataset whose __iter__ starts afresh"
+        )
+    hooks = trainer.datamodule or trainer.lightning_module  # type: ignore[attr-defined]
+    for batch in loader:
+        yield trainer.strategy.batch_to_device(hooks.on_before_batch_transfer(batch, 0))
 
 
 def label_names(loader: Any) -> list[Any]:
@@ -76,11 +92,6 @@ def _is_batch(item: Any) -> bool:
 def _survey(trainer: Trainer, loader: Any, *, validation: bool) -> Survey | None:
     if loader is None:
         return None
-    if isinstance(loader, Iterator):
-        raise ValueError(
-            "the data is read more than once, and an iterator can be read only once: pass a "
-            "DataLoader over an IterableDataset whose __iter__ starts afresh"
-        )
     limit = trainer.limit_val_batches if validation else trainer.limit_train_batches
     names, most = label_names(loader), inf
     if not _has_length(loader):
@@ -88,11 +99,7 @@ def _survey(trainer: Trainer, loader: Any, *, validation: bool) -> Survey | None
         most = _STREAM_SAMPLES if cut_short else inf
     elif _batches_rows(loader):
         loader = _in_order(trainer, loader, 1.0 if trainer.fast_dev_run else limit)  # type: ignore[attr-defined]
-    hooks = trainer.datamodule or trainer.lightning_module  # type: ignore[attr-defined]
-    batches = (
-        unpack(trainer.strategy.batch_to_device(hooks.on_before_batch_transfer(batch, 0)), names)
-        for batch in loader
-    )
+    batches = (unpack(batch, names) for batch in as_delivered(trainer, loader))
     return processes_of(trainer).from_first(survey(batches, names, most))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from lightning.pytorch import LightningModule, Trainer
 from torch import Tensor
 
+from qtorch_perceptron.nn.costs import Pass
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.training.batches import class_indices, unpack
 from qtorch_perceptron.training.fit import Fit, Settings
@@ -39,10 +40,15 @@ class Driver:
                 logger.log_hyperparams(self.fit.hyperparameters())
         return self.fit
 
+    def passes(self, trainer: Trainer) -> list[Pass]:
+        return self.fit.passes(schedule.plan_of(trainer, self.fit), trainer.global_step)
+
     def start(self, trainer: Trainer) -> None:
         refuse_schedules(trainer, validates=self._validation is not None)
         private.validate_whole(trainer)
-        self.fit.start(schedule.plan_of(trainer, self.fit), trainer.current_epoch)
+        self.fit.start(
+            schedule.plan_of(trainer, self.fit), trainer.current_epoch, trainer.global_step
+        )
         trainer.should_stop |= self.fit.reached_goal
 
     def step(self, module: LightningModule, batch: Any, index: int) -> None:
@@ -85,14 +91,19 @@ class Driver:
         module.trainer.should_stop |= self.fit.reached_goal
 
 
-def gather(trainer: Trainer, model: Model, reading: Reading | None, batch: Any) -> Reading:
+def gather(
+    trainer: Trainer, model: Model, reading: Reading | None, batch: Any, **options: bool
+) -> Reading:
     """Add a validation or test batch to the reading, or begin one with it."""
     if trainer.testing:
         loader = data.only(trainer.test_dataloaders, "test")
     else:
         loader = data.only(trainer.val_dataloaders, "validation")
     reading = reading or Reading(
-        model, partial(data.join_rows, schedule.processes_of(trainer), loader)
+        model,
+        partial(data.join_rows, schedule.processes_of(trainer), loader),
+        processes=trainer.world_size,
+        **options,
     )
     reading.add(*_labelled(model, batch, loader))
     return reading
