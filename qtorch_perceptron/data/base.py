@@ -61,7 +61,6 @@ class InMemoryDataModule(LightningDataModule):
         self.seed = seed
         self.positive = positive
         self.negative = negative
-        self._val_limit: float | None = None
 
     def read(self) -> Source:
         raise NotImplementedError
@@ -72,12 +71,14 @@ class InMemoryDataModule(LightningDataModule):
         if self.val_set is None and stage == "validate":
             raise ValueError("There is no validation split. Set validation, for example to 0.1.")
         if self.val_set is None and stage == "fit" and self.trainer:
-            # Lightning warns about an empty loader, and this is its only other switch.
-            self._val_limit, self.trainer.limit_val_batches = self.trainer.limit_val_batches, 0
+            # Lightning warns about an empty loader, but passes over a hook that is None.
+            vars(self)["val_dataloader"] = None
 
     def teardown(self, stage: str) -> None:
-        if self.trainer and self._val_limit is not None:
-            self.trainer.limit_val_batches, self._val_limit = self._val_limit, None
+        vars(self).pop("val_dataloader", None)
+
+    def on_exception(self, exception: BaseException) -> None:
+        self.teardown("fit")
 
     def _load(self) -> None:
         source = self.read()

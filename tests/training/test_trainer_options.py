@@ -12,7 +12,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.tuner import Tuner
 from torch.utils.data import DataLoader, TensorDataset
 
-from qtorch_perceptron import QuantumPerceptronModule, load
+from qtorch_perceptron import QuantumPerceptronLayer, QuantumPerceptronModule, load
 from qtorch_perceptron.nn import PooledHead, ThresholdHead
 from qtorch_perceptron.readout.exact import SimulatedReadout
 
@@ -185,3 +185,26 @@ def test_the_plan_foretells_every_readout(make_trainer, loaders, monkeypatch, op
     rows.clear()
     trainer.test(model, loaders[0], verbose=False)
     assert rows == [80]
+
+
+def test_exact_readouts_do_not_hoard_patterns(make_trainer, loaders, monkeypatch):
+    make_trainer(max_steps=1).fit(model := module(), loaders[0])
+    (whole,) = make_trainer().test(model, loaders[0], verbose=False)
+    monkeypatch.setattr(
+        "qtorch_perceptron.training.reading._WAITING_BITS", 25 * model.layer.in_features
+    )
+    rows = []
+    model.layer.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))
+    assert make_trainer().test(model, loaders[0], verbose=False) == [whole]
+    assert rows == [30, 30, 20]
+
+
+def test_a_front_ends_own_readout_waits_for_the_start(make_trainer, loaders):
+    class Unused(Callback):
+        def on_train_start(self, *_):
+            assert layer.readout.shots_used == 0
+
+    layer = QuantumPerceptronLayer(6, 4, shots=10)
+    trainer = make_trainer(max_steps=1, callbacks=[Unused()], enable_checkpointing=False)
+    trainer.fit(module(frontend=layer), *loaders)
+    assert layer.readout.shots_used == (10 + 80 + 40) * 4 * 10
