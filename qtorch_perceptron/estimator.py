@@ -102,6 +102,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         time_budget: float | None = None,
         journal: str | None = None,
         max_circuits: int | None = None,
+        adaptive: bool = False,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.head = head
@@ -147,6 +148,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.time_budget = time_budget
         self.journal = journal
         self.max_circuits = max_circuits
+        self.adaptive = adaptive
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -215,7 +217,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: ArrayLike) -> Tensor:
         check_is_fitted(self, "model_")
         array = validate_data(self, X, reset=False, allow_nd=True, dtype=np.float32)
-        return self.model_.scores(as_samples(array))
+        return self.model_.scores(as_samples(array), adaptive=self.adaptive)
 
     def _set_readout(self, model: Model, seed: int) -> None:
         options = {name: getattr(self, name) for name in _READOUT}

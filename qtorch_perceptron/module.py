@@ -19,10 +19,11 @@ from qtorch_perceptron.optim import CounterRule, Rule
 from qtorch_perceptron.readout import Readout, ReadoutOptions, make_readout
 from qtorch_perceptron.readout.base import make_rng
 from qtorch_perceptron.training import FitState, Reading, Settings
+from qtorch_perceptron.training.batches import inputs_of
 from qtorch_perceptron.training.survey import Survey
 from qtorch_perceptron.training.trainer.driver import Driver, gather, log
 from qtorch_perceptron.training.trainer.options import refuse_options
-from qtorch_perceptron.training.trainer.predicting import batch_inputs, read_ahead
+from qtorch_perceptron.training.trainer.predicting import ReadAhead, as_batch
 from qtorch_perceptron.training.trainer.stopping import FailOnSigterm
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ class QuantumPerceptronModule(LightningModule):
         self._state = FitState(int(make_rng(None).integers(2**62) if seed is None else seed))
         self._choose_readout({name: arguments[name] for name in ReadoutOptions.__annotations__})
         self._fitting = False
-        self._predicted: dict[tuple[int, int], Tensor] = {}
+        self._ahead: ReadAhead | None = None
         self._reading: Reading | None = None
         # Spawned DDP processes send back a bare state_dict, so that must be enough to build from.
         self.register_state_dict_post_hook(_note_model)
@@ -214,6 +215,8 @@ class QuantumPerceptronModule(LightningModule):
 
     def setup(self, stage: str) -> None:
         self._fitting, self._reading = stage == "fit", None
+        is_metered = self.readout.budget is not None or (self.classes and self.model.is_metered)
+        self._ahead = ReadAhead(self.trainer) if stage == "predict" and is_metered else None
         if not self._fitting:
             return
         if not self.training:  # as ``load`` leaves it
@@ -274,17 +277,19 @@ class QuantumPerceptronModule(LightningModule):
 
     def on_predict_start(self) -> None:
         self._require_model()
-        metered = self.model.is_metered
-        self._predicted = read_ahead(self.trainer, self.model, self.adaptive) if metered else {}
+        if self._ahead is not None:
+            self._ahead.read(self.trainer, self.model, self.adaptive)
 
     def predict_step(
         self, batch: Any, batch_index: int = 0, dataloader_idx: int = 0
     ) -> tuple[np.ndarray, Array]:
         """Labels and probabilities, both from the same readouts."""
         self._require_model()
-        head, scores = self.model.head, self._predicted.pop((dataloader_idx, batch_index), None)
+        head, key = self.model.head, (dataloader_idx, batch_index)
+        scores = None if self._ahead is None else self._ahead.scores(key)
         if scores is None:
-            scores = self.model.scores(batch_inputs(self.model, batch), adaptive=self.adaptive)
+            inputs = as_batch(self.model, inputs_of(batch))
+            scores = self.model.scores(inputs, adaptive=self.adaptive)
         return self.labels_of(head.decide(scores)), head.probabilities(scores)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -55,10 +55,15 @@ def test_a_second_run_overwrites_nothing_and_a_config_switches_the_readout():
     saved = {path: path.read_bytes() for path in folder.iterdir()}
     assert run("fit", "--config", folder / "config.yaml")[1] == exact
     assert run("test", "--ckpt_path", folder / "best.ckpt")[1] == exact
-    for overlay, device in (("aer", "aer"), ("fake_fez", "fez")):
+    for overlay, device, *more in (("aer", "aer"), ("fake_fez", "fez", "--model.max_patches=2")):
         config = f"--config={ROOT}/configs/{overlay}.yaml"
         _, metrics = run(
-            "test", config, "--ckpt_path", folder / "best.ckpt", "--trainer.limit_test_batches=1"
+            "test",
+            config,
+            "--ckpt_path",
+            folder / "best.ckpt",
+            "--trainer.limit_test_batches=1",
+            *more,
         )
         assert device in metrics["readout"]
         assert metrics["test/accuracy"] > exact["test/accuracy"] - 0.15

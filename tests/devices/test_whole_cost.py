@@ -117,8 +117,9 @@ def test_the_folds_of_a_search_share_a_budget(cloud):
 
 def test_a_saved_estimator_or_module_holds_no_credential(ibm, cloud, make_trainer):
     sampler = samplers.ibm("ibm_manila")
-    estimator = QuantumPerceptronClassifier(**SMALL).fit(X, Y).set_params(sampler=sampler)
+    estimator = QuantumPerceptronClassifier(**SMALL).fit(X, Y)
     labels = estimator.predict(X)
+    estimator.set_params(sampler=sampler).predict(X)
     assert cloud.shots == 22 * 2 * 1024
     joblib.dump([estimator, module(sampler=sampler)], file := io.BytesIO())
     assert TOKEN.encode() not in file.getvalue()
@@ -127,7 +128,7 @@ def test_a_saved_estimator_or_module_holds_no_credential(ibm, cloud, make_traine
     for use in (lambda: loaded.predict(X), lambda: loaded.fit(X, Y)):
         with pytest.raises(RuntimeError, match="not saved"):
             use()
-    assert np.mean(loaded.set_params(sampler=None).predict(X) == labels) > 0.9
+    assert np.array_equal(loaded.set_params(sampler=None).predict(X), labels)
 
 
 def test_every_front_takes_the_same_options():

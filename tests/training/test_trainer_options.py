@@ -191,7 +191,7 @@ def test_exact_readouts_do_not_hoard_patterns(make_trainer, loaders, monkeypatch
     make_trainer(max_steps=1).fit(model := module(), loaders[0])
     (whole,) = make_trainer().test(model, loaders[0], verbose=False)
     monkeypatch.setattr(
-        "qtorch_perceptron.training.reading._WAITING_BITS", 25 * model.layer.in_features
+        "qtorch_perceptron.training.reading._WAITING_VALUES", 25 * model.layer.in_features
     )
     rows = []
     model.layer.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))

@@ -1,7 +1,6 @@
 """``Trainer.predict`` on a sampler: all of its batches are priced first, and sent together."""
 
 from itertools import islice
-from math import inf
 
 import torch
 from lightning.pytorch import Trainer
@@ -10,38 +9,50 @@ from torch import Tensor
 from qtorch_perceptron.nn import costs
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.training.batches import inputs_of
-from qtorch_perceptron.training.trainer import data
+from qtorch_perceptron.training.trainer import data, private
+
+# A batch's loader and its place in it.
+Key = tuple[int, int]
 
 
-def batch_inputs(model: Model, batch: object) -> Tensor:
-    inputs = inputs_of(batch)
+def as_batch(model: Model, inputs: Tensor) -> Tensor:
     return inputs[None] if inputs.shape == model.shape else inputs
 
 
-def read_ahead(trainer: Trainer, model: Model, adaptive: bool) -> dict[tuple[int, int], Tensor]:
-    """The scores by loader and batch. None if a loader gives other batches on each pass."""
-    loaders = data.each(trainer.predict_dataloaders)
+class ReadAhead:
+    """Made before the Trainer starts on the loaders, since a second pass would then disturb it."""
 
-    def one_pass() -> dict[tuple[int, int], Tensor]:
-        limits = (None if count == inf else int(count) for count in trainer.num_predict_batches)
-        return {
-            (number, index): batch_inputs(model, batch)
-            for number, (loader, limit) in enumerate(zip(loaders, limits, strict=True))
-            for index, batch in enumerate(islice(data.as_delivered(trainer, loader), limit))
+    def __init__(self, trainer: Trainer) -> None:
+        self._batches, again = _one_pass(trainer), _one_pass(trainer)
+        same = all(map(torch.equal, self._batches.values(), again.values()))
+        # Shuffled, distorted or dealt to processes, the batches to come are not these.
+        self._repeats = same and trainer.world_size == 1
+        self._scores: dict[Key, Tensor] = {}
+
+    def read(self, trainer: Trainer, model: Model, adaptive: bool) -> None:
+        limits = [limit * trainer.world_size for limit in trainer.num_predict_batches]
+        batches = {
+            (loader, index): as_batch(model, inputs)
+            for (loader, index), inputs in self._batches.items()
+            if index < limits[loader]
         }
+        sizes, self._batches = list(map(len, batches.values())), {}
+        if self._repeats and batches:
+            scores = model.scores(torch.cat(list(batches.values())), adaptive=adaptive)
+            self._scores = dict(zip(batches, scores.split(sizes), strict=True))
+        else:
+            passes = [costs.Pass(size, sizes.count(size), adaptive=adaptive) for size in set(sizes)]
+            costs.approve(model, passes, "this prediction")
 
-    batches, again = one_pass(), one_pass()
-    sizes, copies = [len(inputs) for inputs in batches.values()], trainer.world_size
-    repeats = batches.keys() == again.keys() and all(
-        map(torch.equal, batches.values(), again.values())
-    )
-    if not repeats or copies > 1:
-        passes = [
-            costs.Pass(size, copies, adaptive=adaptive)
-            for size in ([sum(sizes)] if repeats else sizes)
-        ]
-        costs.approve(model, passes, "this prediction")
-    if not repeats or not batches:
-        return {}
-    scores = model.scores(torch.cat(list(batches.values())), adaptive=adaptive)
-    return dict(zip(batches, scores.split(sizes), strict=True))
+    def scores(self, key: Key) -> Tensor | None:
+        return self._scores.pop(key, None)
+
+
+def _one_pass(trainer: Trainer) -> dict[Key, Tensor]:
+    limit = trainer.limit_predict_batches
+    most = limit * trainer.world_size if isinstance(limit, int) else None
+    return {
+        (number, index): inputs_of(batch)
+        for number, loader in enumerate(data.each(private.given_predict_loaders(trainer)))
+        for index, batch in enumerate(islice(data.as_delivered(trainer, loader), most))
+    }

@@ -22,6 +22,10 @@ def validate_whole(trainer: Trainer) -> None:
     trainer.fit_loop.epoch_loop.val_loop.restarting = False
 
 
+def given_predict_loaders(trainer: Trainer) -> Any:
+    return trainer.predict_loop._data_source.dataloader()
+
+
 def validate_now(trainer: Trainer) -> None:
     """Run the fit's validation out of turn, with its callbacks and loggers."""
     trainer.validating = True
