@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from qtorch_perceptron.checks import require_choice, require_positive
 from qtorch_perceptron.data.arrays import as_samples
 from qtorch_perceptron.metrics import Array
-from qtorch_perceptron.nn import Binarizer, Head, PooledHead, ThresholdHead
+from qtorch_perceptron.nn import Binarizer, Head, PooledHead, ThresholdHead, VoteHead
 from qtorch_perceptron.nn.costs import Pass, approve
 from qtorch_perceptron.nn.heads import ClassWeight
 from qtorch_perceptron.nn.model import Model
@@ -29,7 +29,7 @@ from qtorch_perceptron.training.survey import sample_rows, sample_size
 
 # This share of each class is hidden from the model that sets the temperature, if that hides enough.
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.25, 4
-_BINARIZER = ("threshold", "levels", "size", "per_pixel", "min_qubits")
+_BINARIZER = ("threshold", "levels", "size", "per_pixel", "outlines", "min_qubits")
 _READOUT = tuple(name for name in ReadoutOptions.__annotations__ if name != "seed")
 
 
@@ -40,7 +40,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
     a head, a rule or ``QuantumPerceptronModule``. Those of other heads and rules are ignored.
 
     Args:
-        head: "pooled", "one-vs-all", "one-vs-one", or a ``Head`` with settings of its own.
+        head: "pooled", "votes", "one-vs-all", "one-vs-one", or a ``Head`` with its own settings.
         readout_threshold: The fixed ``threshold`` of a one-vs-all or one-vs-one head.
         class_weight: "auto" leans towards rare classes, in ``predict`` and ``predict_proba``
             alike. "balanced", or a weight for each label, moves only ``predict``.
@@ -62,6 +62,8 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         head: str | Head = "pooled",
         neurons_per_class: int = 32,
         pooling: float = 0.5,
+        neurons: int = 25,
+        qubits: int | None = None,
         readout_threshold: float | None = None,
         class_weight: ClassWeight = "auto",
         metric: str | None = None,
@@ -70,6 +72,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         threshold: float | None = None,
         size: int | list[int] | None = None,
         per_pixel: bool = False,
+        outlines: bool = False,
         min_qubits: int | None = None,
         rule: str | Callable[[Head], Rule] = "counter",
         learning_rate: float = 0.1,
@@ -108,6 +111,8 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.head = head
         self.neurons_per_class = neurons_per_class
         self.pooling = pooling
+        self.neurons = neurons
+        self.qubits = qubits
         self.readout_threshold = readout_threshold
         self.class_weight = class_weight
         self.metric = metric
@@ -116,6 +121,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.threshold = threshold
         self.size = size
         self.per_pixel = per_pixel
+        self.outlines = outlines
         self.min_qubits = min_qubits
         self.rule = rule
         self.learning_rate = learning_rate
@@ -249,10 +255,14 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
     def _make_head(self) -> Head:
         if isinstance(self.head, Head):
             return deepcopy(self.head)
-        require_choice("head", self.head, ("pooled", "one-vs-all", "one-vs-one"))
+        require_choice("head", self.head, ("pooled", "votes", "one-vs-all", "one-vs-one"))
         decisions = {name: getattr(self, name) for name in ("metric", "min_recall", "class_weight")}
         if self.head == "pooled":
-            return PooledHead(self.neurons_per_class, pooling=self.pooling, **decisions)
+            return PooledHead(
+                self.neurons_per_class, pooling=self.pooling, qubits=self.qubits, **decisions
+            )
+        if self.head == "votes":
+            return VoteHead(self.neurons, qubits=self.qubits or 6, **decisions)
         return ThresholdHead(self.head, threshold=self.readout_threshold, **decisions)
 
     def _make_rule(self, head: Head) -> Rule:

@@ -305,7 +305,7 @@ class QuantumPerceptronModule(LightningModule):
 
     def _build(self, seen: Survey) -> None:
         if self.model.frontend is None and self.model.binarizer is not None:
-            self._readout.prepare(self.model.binarizer.plan(seen.inputs))
+            self._readout.prepare(self.model.head.qubits or self.model.binarizer.plan(seen.inputs))
         self.model.fit_to(seen.inputs, seen.classes, seen.counts, self._state.seed)
         layout = getattr(self.trainer.datamodule, "layout", None)  # type: ignore[attr-defined]
         self.layout = layout or {"shape": list(self.model.shape)}

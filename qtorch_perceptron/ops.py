@@ -7,7 +7,7 @@ from math import isnan
 import torch
 from torch import Tensor, nn
 
-from qtorch_perceptron.signs import NAN_MESSAGE
+from qtorch_perceptron.signs import NAN_MESSAGE, walsh_functions
 
 # Below this many neurons, converting to int8 costs more than it saves.
 _INT8_FROM_NEURONS = 32
@@ -94,3 +94,8 @@ def amplitudes(inputs: Tensor, weights: Tensor) -> Tensor:
     signs = to_sign_tensor(weights, dtype)
     raised = product(to_bits(inputs, dtype), signs[:, :features])
     return torch.add(blank_overlaps(signs, features).div_(size), raised, alpha=2 / size, out=raised)
+
+
+def walsh_matrix(size: int, like: Tensor) -> Tensor:
+    """``signs.walsh_functions``, with the dtype and device of ``like``."""
+    return torch.as_tensor(walsh_functions(size), dtype=like.dtype).to(like.device)

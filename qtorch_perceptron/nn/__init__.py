@@ -4,8 +4,9 @@ from qtorch_perceptron.nn.augment import Augment
 from qtorch_perceptron.nn.binarizer import Binarizer
 from qtorch_perceptron.nn.conv import QuantumConv2d
 from qtorch_perceptron.nn.frontends import Backbone, SmallCNN
-from qtorch_perceptron.nn.heads import Head, PooledHead, ThresholdHead, Votes, Voting
+from qtorch_perceptron.nn.heads import Head, PooledHead, ThresholdHead, VoteHead, Votes, Voting
 from qtorch_perceptron.nn.layer import QuantumPerceptronLayer
+from qtorch_perceptron.nn.wired import WiredLayer
 
 __all__ = [
     "Augment",
@@ -17,6 +18,8 @@ __all__ = [
     "QuantumPerceptronLayer",
     "SmallCNN",
     "ThresholdHead",
+    "VoteHead",
     "Votes",
     "Voting",
+    "WiredLayer",
 ]

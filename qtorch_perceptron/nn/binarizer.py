@@ -27,6 +27,8 @@ class Binarizer(nn.Module):
         size: Resize images to this side, or to this height and width, first.
         per_pixel: Fit each pixel's thresholds to its own quantiles, as for a table's columns.
             By default an image channel's thresholds are evenly spaced over its range.
+        outlines: Where images have a blank background, crowd the thresholds towards it, so that
+            they trace outlines. Images of up to 16 pixels a side keep even steps.
         min_qubits: Have the layer padded to at least this many qubits. Without padding, a
             pattern and its negative read the same.
     """
@@ -40,6 +42,7 @@ class Binarizer(nn.Module):
         levels: int | None = None,
         size: int | list[int] | None = None,
         per_pixel: bool = False,
+        outlines: bool = False,
         min_qubits: int | None = None,
     ) -> None:
         super().__init__()
@@ -51,7 +54,7 @@ class Binarizer(nn.Module):
             require_positive(size=np.min(size))
         self.threshold, self.levels, self.per_pixel = threshold, levels, per_pixel
         self.size = [size, size] if isinstance(size, int) else size
-        self.min_qubits = min_qubits
+        self.outlines, self.min_qubits = outlines, min_qubits
 
     def build(self, shape: tuple[int, ...]) -> None:
         """Make room for the thresholds of samples with this shape."""
@@ -89,6 +92,8 @@ class Binarizer(nn.Module):
             sparse = low == high
             low = np.where(sparse, values.min((0, 2, 3)), low)
             high = np.where(sparse, values.max((0, 2, 3)), high)
+            if self.outlines and _has_background(values):
+                shares = shares**3
             fitted = low + np.outer(shares, high - low)
         self.thresholds.copy_(torch.from_numpy(fitted).reshape(self.thresholds.shape))
 
@@ -98,7 +103,7 @@ class Binarizer(nn.Module):
         return (values - self.thresholds).ge_(0).flatten(1, 2)
 
     def extra_repr(self) -> str:
-        settings = ("threshold", "levels", "size", "per_pixel", "min_qubits")
+        settings = ("threshold", "levels", "size", "per_pixel", "outlines", "min_qubits")
         return ", ".join(f"{name}={value}" for name in settings if (value := getattr(self, name)))
 
     def _resized(self, inputs: Tensor) -> Tensor:
@@ -123,6 +128,11 @@ class Binarizer(nn.Module):
             self.levels = 1
         # At least a quarter of the amplitudes stay padding.
         self.min_qubits = self.min_qubits or num_qubits(-(-features * self.levels * 4 // 3))
+
+
+def _has_background(images: np.ndarray) -> bool:
+    """A small image's greys are shares of ink, whose middle says more than their edge."""
+    return min(images.shape[2:]) > 16 and np.mean(images == images.min()) > 0.25
 
 
 def _between_quantiles(columns: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.nn import surrogate
 from qtorch_perceptron.nn.neurons import QuantumNeurons
-from qtorch_perceptron.nn.surrogate import read
-from qtorch_perceptron.ops import refuse_nan
+from qtorch_perceptron.ops import padded, product, refuse_nan
 from qtorch_perceptron.readout import Counts, ReadoutOptions
 from qtorch_perceptron.signs import to_signs
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
     from qtorch_perceptron.devices import Cost
+
+MAX_OUTCOME_QUBITS = 12
 
 
 class QuantumPerceptronLayer(QuantumNeurons):
@@ -60,8 +62,27 @@ class QuantumPerceptronLayer(QuantumNeurons):
         return layer
 
     def forward(self, x: Tensor) -> Tensor:
-        readouts = read(self._rows(x), self._counters_for(x), self.readout)
+        readouts = surrogate.read(self._rows(x), self._counters_for(x), self.readout)
         return readouts.reshape(*x.shape[:-1], self.out_features)
+
+    def outcomes(self, x: Tensor, *, shots: int | None = None) -> Tensor:
+        """The share of every outcome of each neuron's circuit, as ``(..., out_features, m)``.
+
+        Outcome ``k`` is the readout of the weights times Walsh function ``k``, so the first is the
+        neuron's own. It costs no more circuits than ``forward``.
+        """
+        if self.num_qubits > MAX_OUTCOME_QUBITS:
+            raise ValueError(
+                f"all outcomes are read up to {MAX_OUTCOME_QUBITS} qubits, not {self.num_qubits}"
+            )
+        shares = surrogate.read_outcomes(self.products(x).flatten(0, 1), self.readout, shots)
+        return shares.reshape(*x.shape[:-1], *self.counters.shape)
+
+    def products(self, x: Tensor) -> Tensor:
+        """The signs ``pattern * weight`` of every circuit, as ``(B, out_features, m)``."""
+        counters = self._counters_for(x)
+        signs = 2 * surrogate.bits(self._rows(x), counters.dtype) - 1
+        return self.inputs_of_neurons(signs) * surrogate.weights(counters, counters.dtype)
 
     def counts(
         self,
@@ -88,9 +109,32 @@ class QuantumPerceptronLayer(QuantumNeurons):
             raise ValueError(f"a circuit holds one pattern, got {len(rows)}")
         if not 0 <= neuron < self.out_features:
             raise ValueError(f"neuron={neuron} is not in 0 to {self.out_features - 1}")
-        pattern = to_signs(rows[0].gt(0).cpu(), 2**self.num_qubits)
-        weight = to_signs(self.counters[neuron].gt(0).cpu(), 2**self.num_qubits)
-        return self.readout.circuit(pattern, weight)
+        pair = self._circuit_pair(rows, neuron)
+        return self.readout.circuit(*(to_signs(v.gt(0).cpu(), 2**self.num_qubits) for v in pair))
+
+    @property
+    def width(self) -> int:
+        """The length of a pattern with its padding."""
+        return 2**self.num_qubits
+
+    def inputs_of_neurons(self, signs: Tensor) -> Tensor:
+        """What the neurons read of ``(B, features)`` signs. Broadcasts to ``(B, neurons, m)``."""
+        return padded(signs, self.width)[:, None]
+
+    def overlaps(self, signs: Tensor) -> Tensor:
+        """``w . x`` for ``(B, features)`` signs. No readout has its sign, so it is classical."""
+        return product(padded(signs, self.width), self.weight)
+
+    def by_feature(self, by_weight: Tensor) -> Tensor:
+        """Each neuron's values for its weights, added up on the ``width`` places that they read."""
+        return by_weight
+
+    def by_weight(self, by_feature: Tensor) -> Tensor:
+        """Each neuron's values for the ``width`` places, picked for the weights that read them."""
+        return by_feature
+
+    def _circuit_pair(self, row: Tensor, neuron: int) -> tuple[Tensor, Tensor]:
+        return row[0], self.counters[neuron]
 
     def extra_repr(self) -> str:
         return f"{self.in_features}, {self.out_features}, num_qubits={self.num_qubits}"

@@ -53,6 +53,8 @@ class Model(nn.Module):
     def set_readout(self, **options: Unpack[ReadoutOptions]) -> None:
         """Give all quantum layers one readout, so that they share its budget and shot noise."""
         first = self.head.layer.set_readout(**options)
+        if first.readout.shots_are_open:
+            first.readout.shots = self.head.shots or first.readout.shots
         for layer in self.quantum_layers:
             layer.readout = first.readout
 

@@ -16,6 +16,7 @@ from qtorch_perceptron.ops import (
     padded,
     to_bits,
     to_sign_tensor,
+    walsh_matrix,
 )
 from qtorch_perceptron.readout import Readout
 
@@ -37,6 +38,18 @@ def read(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
     if readout.is_exact:
         return exact
     return _Measure.apply(inputs.detach(), counters.detach(), readout) + (exact - exact.detach())
+
+
+def read_outcomes(products: Tensor, readout: Readout, shots: int | None) -> Tensor:
+    """The same for all outcomes of ``(N, m)`` signs."""
+    size = products.shape[1]
+    if not readout.is_exact:
+        measured = readout.outcomes(products.detach(), shots=shots)
+        if not products.requires_grad:
+            return measured
+    with full_precision(products.device):
+        exact = (products @ walsh_matrix(size, products) / size).square()
+    return exact if readout.is_exact else measured + (exact - exact.detach())
 
 
 def bits(values: Tensor, dtype: torch.dtype) -> Tensor:

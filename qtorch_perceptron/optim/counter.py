@@ -43,7 +43,9 @@ class CounterRule(Rule):
         self.head.start(self._signs(patterns), labels, self.rng)
 
     def observe(self, patterns: Tensor, labels: Tensor) -> Tensor | None:
-        voting = Voting(self.sharpness, self.margin, patterns.requires_grad, self.processes)
+        voting = Voting(
+            self.sharpness, self.margin, patterns.requires_grad, self.processes, self.rng
+        )
         with full_precision(patterns.device):
             with torch.no_grad():
                 votes = self.head.vote(self._flipped(self._signs(patterns)), labels, voting)

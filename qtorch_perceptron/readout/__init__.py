@@ -72,6 +72,12 @@ def make_readout(**options: Unpack[ReadoutOptions]) -> Readout:
         # A layer takes its first weights from the seed.
         _refuse(given, given.keys() - {"readout", "seed"}, "belongs in the readout that you passed")
         return given["readout"]
+    readout = _from_shorthand(given)
+    readout.shots_are_open = readout.shots is not None and "shots" not in given
+    return readout
+
+
+def _from_shorthand(given: dict[str, Any]) -> Readout:
     if "sampler" in given:
         _refuse(given, given.keys() & {"noise"}, "stands in for a sampler: drop one of the two")
         return __getattr__("SamplerReadout")(**given)

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.ops import walsh_matrix
 from qtorch_perceptron.readout.counts import Counts
-from qtorch_perceptron.signs import walsh_functions
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -49,6 +49,8 @@ class Readout(ABC):
     # Only a readout that counts shots has these two.
     shots: int | None = None
     rng: np.random.Generator
+    # Whether nobody chose ``shots``, so that a head's own number may replace them.
+    shots_are_open = False
     synthesis: "str | Synthesis" = "compact"
     # Only a readout that runs circuits has one.
     budget: "Budget | None" = None
@@ -80,7 +82,14 @@ class Readout(ABC):
 
         Outcome ``k`` is the readout against Walsh function ``k``, and the first is the pair's own.
         """
-        return self(signs, torch.from_numpy(walsh_functions(signs.shape[1])).to(signs))
+        return self(signs, walsh_matrix(signs.shape[1], signs))
+
+    def noise_gain(self, qubits: int) -> float | None:
+        """The variance of ``outcomes`` as a multiple of ideal shots', if they are simulated.
+
+        A number promises that they are the closed form on average, and training relies on that.
+        """
+        return None
 
     def count(
         self,

@@ -73,6 +73,12 @@ class Calibration:
         assert self.factors is not None
         return walsh(self.factors) / self.factors.shape[1]
 
+    @property
+    def gains(self) -> Array:
+        """What undoes the factors."""
+        assert self.factors is not None
+        return 1 / self.factors.clip(min=MIN_SCALE)
+
     def damping(self, slots: NDArray[np.intp]) -> Damping:
         """The damping of pairs that ran on these patches."""
         self._require_signal(self.scales[slots].min(initial=1))
@@ -88,10 +94,8 @@ class Calibration:
 
     def restore(self, shares: Array, slots: NDArray[np.intp]) -> Array:
         """The reverse, for measured shares. They are not clipped, so that their mean is right."""
-        assert self.factors is not None
         self._require_signal(self.scales[slots].min(initial=1))
-        gains = 1 / (self.factors.clip(min=MIN_SCALE) * shares.shape[1])
-        return walsh(walsh(shares) * gains[slots])
+        return walsh(walsh(shares) * (self.gains / shares.shape[1])[slots])
 
     @staticmethod
     def _require_signal(scale: float) -> None:

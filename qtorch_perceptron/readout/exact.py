@@ -54,7 +54,10 @@ class SimulatedReadout(CountedReadout):
 
     def outcomes(self, signs: Tensor, *, shots: int | None = None) -> Tensor:
         shares = self._draw_outcomes(distributions(signs.numpy(force=True)), shots)
-        return torch.from_numpy(shares).to(signs)
+        return torch.from_numpy(shares).to(signs.dtype).to(signs.device)
+
+    def noise_gain(self, qubits: int) -> float | None:
+        return 1.0
 
     def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
         self.shots_used += self.shots

@@ -131,6 +131,11 @@ class NoisyReadout(SimulatedReadout):
             shares[rows] = calibration.restore(drawn, slots[rows]) if self.mitigate else drawn
         return torch.from_numpy(shares).to(signs.device)
 
+    def noise_gain(self, qubits: int) -> float | None:
+        calibration = self._calibration(qubits)
+        patches = np.unique(self._slots(calibration, len(calibration.scales)))
+        return float(np.mean(calibration.gains[patches] ** 2)) if self.mitigate else None
+
     def _take(self, device: FakeDevice) -> None:
         self._source, self._name = (device.backend.name, device.scale), device.name
 

@@ -13,6 +13,7 @@ from torch.optim import AdamW, Optimizer
 
 from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.metrics import METRICS
+from qtorch_perceptron.nn.augment import Augment
 from qtorch_perceptron.nn.costs import Pass, approve
 from qtorch_perceptron.nn.heads import Evaluation, Head
 from qtorch_perceptron.nn.model import Model, evaluating
@@ -69,6 +70,11 @@ class Fit:
                 "one before left, so it runs in one process, with no trainable front-end. "
                 "Use CounterRule"
             )
+        self._augment = settings.augment
+        if isinstance(self._augment, Augment) and not self._augment.suits(
+            survey.samples, model.shape
+        ):
+            self._augment = None
         self.optimizers = self._make_optimizers()
         self._chosen = [dict(optimizer.defaults) for optimizer in self.optimizers]
         if state.monitor != settings.monitor:
@@ -163,8 +169,8 @@ class Fit:
         """Learn from a batch. A Trainer brings its own ``backward``, and first optimiser's step."""
         assert self.plan is not None
         self.state.reviewed, self.state.epochs = False, self._epoch + 1
-        if self.settings.augment is not None:
-            inputs = self.settings.augment(inputs)
+        if self._augment is not None:
+            inputs = self._augment(inputs)
         # The few samples that may end an epoch would spoil the batch norms' statistics.
         few = len(labels) <= max(1, self.plan.batch_size // 4)
         with evaluating(self.model.frontend if few else None):

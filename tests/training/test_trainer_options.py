@@ -1,6 +1,7 @@
 """A Trainer's options work, or are refused with advice."""
 
 from datetime import timedelta
+from math import prod
 
 import numpy as np
 import pytest
@@ -191,7 +192,7 @@ def test_exact_readouts_do_not_hoard_patterns(make_trainer, loaders, monkeypatch
     make_trainer(max_steps=1).fit(model := module(), loaders[0])
     (whole,) = make_trainer().test(model, loaders[0], verbose=False)
     monkeypatch.setattr(
-        "qtorch_perceptron.training.reading._WAITING_VALUES", 25 * model.layer.in_features
+        "qtorch_perceptron.training.reading._WAITING_VALUES", 25 * prod(model.model.shape)
     )
     rows = []
     model.layer.register_forward_pre_hook(lambda _, inputs: rows.append(len(inputs[0])))

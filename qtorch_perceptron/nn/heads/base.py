@@ -1,6 +1,7 @@
 """What all heads share: a quantum layer, its votes, class weights and calibrated probabilities."""
 
 from abc import ABC, abstractmethod
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,10 @@ from qtorch_perceptron.metrics import Array, Labels
 from qtorch_perceptron.nn.heads import decisions
 from qtorch_perceptron.nn.heads.evaluation import Evaluation
 from qtorch_perceptron.nn.heads.evidence import Evidence, NeuronEvidence
-from qtorch_perceptron.nn.heads.votes import Correction, Votes, Voting
+from qtorch_perceptron.nn.heads.voting import Correction, Votes, Voting
 from qtorch_perceptron.nn.layer import QuantumPerceptronLayer
-from qtorch_perceptron.ops import padded, product
+from qtorch_perceptron.nn.wired import WiredLayer
+from qtorch_perceptron.ops import padded
 
 ClassWeight = str | dict[Any, float] | None
 
@@ -37,6 +39,11 @@ class Head(nn.Module, ABC):
         class_weight: "balanced", a weight for each label, ``None``, or "auto", which balances
             the classes when one is over three times as frequent as another.
     """
+
+    # The width of wired neurons. Without it, each reads the whole pattern.
+    qubits: int | None = None
+    # The shots that it is made for, where a sampler or a noise model is given none.
+    shots: int | None = None
 
     layer: QuantumPerceptronLayer
     # (classes, neurons): +1 where a neuron stands for a class, -1 against it, else 0.
@@ -83,11 +90,18 @@ class Head(nn.Module, ABC):
         """The ``codes``, which also say how many neurons there are."""
 
     def make_layer(self, neurons: int, seed: int) -> QuantumPerceptronLayer:
-        return QuantumPerceptronLayer(self.features, neurons, seed=seed)
+        if self.qubits is None:
+            return QuantumPerceptronLayer(self.features, neurons, seed=seed)
+        return WiredLayer(self.features, neurons, self.qubits, seed=seed)
 
     def adapt(self, signs: Tensor, seed: int) -> None:
         """Fit buffers to a sample of the training patterns, unless a front-end will change them."""
-        self.unit.copy_((1 - signs.mean(0).square()).sum().sqrt() / 2**self.layer.num_qubits)
+        layer, variances = self.layer, 1 - signs.mean(0).square()
+        variance = variances.sum()
+        if isinstance(layer, WiredLayer):
+            layer.wire(signs[:, : prod(self.shape)].unflatten(1, self.shape), seed)
+            variance = nn.functional.pad(variances, (0, 1))[layer.wiring.cpu()].sum(1).mean()
+        self.unit.copy_(variance.sqrt() / 2**layer.num_qubits)
 
     def weigh_classes(self, classes: list[Any], counts: Labels) -> None:
         weights = np.ones(len(classes))
@@ -125,7 +139,9 @@ class Head(nn.Module, ABC):
         counters = self.layer.counters
         # Counters of different sizes keep weights from flipping in unison.
         sizes = torch.as_tensor(rng.random(counters.shape), dtype=counters.dtype)
-        first = self.first_counters(padded(signs, counters.shape[1]), labels, rng)
+        first = self.layer.by_weight(
+            self.first_counters(padded(signs, self.layer.width), labels, rng)
+        )
         counters.copy_(first * sizes.to(counters.device))
 
     def first_counters(self, signs: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
@@ -136,15 +152,17 @@ class Head(nn.Module, ABC):
     def vote(self, signs: Tensor, labels: Tensor, voting: Voting) -> Votes:
         """Read a batch out, and turn its errors into votes."""
         errors = self.errors(self(signs).sqrt_(), labels, voting)
-        weights = self.layer.weight
-        signs = padded(signs, weights.shape[1])
+        layer = self.layer
+        signs = padded(signs, layer.width)
         # A readout loses the sign of w . x, so the direction of a vote is always classical.
         # An overlap of zero counts as positive.
-        errors.mul_(product(signs, weights).add_(0.5).sign_())
+        errors.mul_(layer.overlaps(signs).add_(0.5).sign_())
         samples = len(errors) * voting.processes.count
         centred = errors.sub(voting.total(errors), alpha=_CENTRING / samples)
-        on_patterns = errors @ weights[:, : self.features] if voting.on_patterns else None
-        return Votes([centred.T @ signs], on_patterns)
+        on_patterns = None
+        if voting.on_patterns:
+            on_patterns = errors @ layer.by_feature(layer.weight)[:, : self.features]
+        return Votes([layer.by_weight(centred.T @ signs)], on_patterns)
 
     def errors(self, amplitudes: Tensor, labels: Tensor, voting: Voting) -> Tensor:
         """How much each sample wants each amplitude, ``sqrt(readout)``, to rise or to fall.
@@ -174,10 +192,15 @@ class Head(nn.Module, ABC):
     @property
     def fits_thresholds(self) -> bool:
         """Whether ``fit_thresholds`` has anything to do."""
-        return False
+        return self.metric is not None or self.min_recall is not None
 
     def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
-        """Fit the thresholds to training samples."""
+        """Fit the thresholds to training samples. By default, one on the lead of two classes."""
+        if self.fits_thresholds:
+            self._refuse_thresholds_past_two(len(self.codes))
+            scores, indices = self.scores(readouts).numpy(force=True), labels.numpy(force=True)
+            lead = scores[:, 1] - scores[:, 0]
+            self.offsets[0] = self._best_threshold(lead, indices == 1, indices)
 
     def calibrate(self, readouts: Tensor, labels: Tensor) -> None:
         """Fit the probabilities, best to samples that the weights were not trained on."""
@@ -209,6 +232,13 @@ class Head(nn.Module, ABC):
             scores.numpy(force=True),
             readouts.numpy(force=True),
         )
+
+    def _refuse_thresholds_past_two(self, classes: int) -> None:
+        if self.fits_thresholds and classes > 2:
+            raise ValueError(
+                f"a {type(self).__name__} fits metric and min_recall for two classes, not "
+                f"{classes}: use class_weight, or a one-vs-all head"
+            )
 
     def _best_threshold(self, values: Array, positive: np.ndarray, labels: Labels) -> float:
         # A metric that the user named is taken as it is; "auto" weights would change it.

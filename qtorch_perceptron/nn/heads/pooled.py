@@ -6,7 +6,7 @@ from torch import Tensor
 
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn.heads.base import ClassWeight, Head
-from qtorch_perceptron.nn.heads.votes import Voting
+from qtorch_perceptron.nn.heads.voting import Voting
 
 
 class PooledHead(Head):
@@ -18,6 +18,7 @@ class PooledHead(Head):
     Args:
         neurons_per_class: More are more accurate, and each costs a circuit for every sample.
         pooling: Near zero the pool is the amplitudes' mean; large, it is their maximum.
+        qubits: Wire each neuron to ``2**qubits`` of the bits, in place of them all.
     """
 
     def __init__(
@@ -25,6 +26,7 @@ class PooledHead(Head):
         neurons_per_class: int = 32,
         *,
         pooling: float = 0.5,
+        qubits: int | None = None,
         metric: str | None = None,
         min_recall: float | None = None,
         class_weight: ClassWeight = "auto",
@@ -33,18 +35,12 @@ class PooledHead(Head):
         require_positive(neurons_per_class=neurons_per_class)
         if not pooling > 0:
             raise ValueError(f"pooling must be positive, got {pooling}")
-        self.neurons_per_class, self.pooling = neurons_per_class, pooling
-
-    @property
-    def fits_thresholds(self) -> bool:
-        return self.metric is not None or self.min_recall is not None
+        if qubits is not None:
+            require_positive(qubits=qubits)
+        self.neurons_per_class, self.pooling, self.qubits = neurons_per_class, pooling, qubits
 
     def make_codes(self, classes: int) -> Tensor:
-        if self.fits_thresholds and classes > 2:
-            raise ValueError(
-                f"a pooled head fits metric and min_recall for two classes, not {classes}: "
-                "use class_weight, or a one-vs-all head"
-            )
+        self._refuse_thresholds_past_two(classes)
         return torch.eye(classes, dtype=torch.int8).repeat_interleave(self.neurons_per_class, 1)
 
     def first_counters(self, signs: Tensor, labels: Tensor, rng: np.random.Generator) -> Tensor:
@@ -69,12 +65,6 @@ class PooledHead(Head):
         believed = logits.sub_(targets, alpha=voting.sharpness * voting.margin).softmax(1)
         errors = targets.sub_(believed).mul_(self.class_weights[index])
         return shares.mul_(errors.div_(totals)).flatten(1)
-
-    def fit_thresholds(self, readouts: Tensor, labels: Tensor) -> None:
-        if self.fits_thresholds:
-            scores, indices = self.scores(readouts).numpy(force=True), labels.numpy(force=True)
-            lead = scores[:, 1] - scores[:, 0]
-            self.offsets[0] = self._best_threshold(lead, indices == 1, indices)
 
     def _pools(self, amplitudes: Tensor) -> Tensor:
         scaled = amplitudes * (self.pooling / self.unit.item())

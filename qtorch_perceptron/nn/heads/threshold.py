@@ -6,7 +6,7 @@ from torch import Tensor
 
 from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.nn.heads.base import ClassWeight, Head
-from qtorch_perceptron.nn.heads.votes import Correction, Voting
+from qtorch_perceptron.nn.heads.voting import Correction, Voting
 from qtorch_perceptron.ops import padded, to_sign_tensor
 
 # The share that is dropped of a batch's wish to move all readouts one way. A refit grants it.

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from qtorch_perceptron.processes import Processes
@@ -22,16 +23,24 @@ class Voting:
         margin: The lead at which a sample still votes with half its strength.
         on_patterns: Whether a front-end needs votes on the patterns too.
         processes: Those that hold the rest of the batch.
+        rng: The rule's, which is the same in all processes.
     """
 
     sharpness: float
     margin: float
     on_patterns: bool = False
     processes: Processes = field(default_factory=Processes)
+    rng: np.random.Generator = field(default_factory=np.random.default_rng)
 
     def total(self, values: Tensor) -> Tensor:
         """The sum over the samples of the whole batch, whichever process holds them."""
         return self.processes.sum(values.sum(0))
+
+    def noise_like(self, values: Tensor) -> Tensor:
+        """Standard normal noise. It is drawn for the whole batch, whichever process holds a row."""
+        count, rank = self.processes.count, self.processes.rank
+        whole = self.rng.standard_normal((len(values) * count, *values.shape[1:]), np.float32)
+        return torch.from_numpy(whole[rank::count]).to(values)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,119 @@
+"""Neurons that each read a few of the input's bits."""
+
+from math import prod
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.nn import surrogate
+from qtorch_perceptron.nn.layer import MAX_OUTCOME_QUBITS, QuantumPerceptronLayer
+from qtorch_perceptron.nn.wiring import CONSTANT, draw_wiring
+from qtorch_perceptron.ops import full_precision, padded
+from qtorch_perceptron.readout import Counts, ReadoutOptions
+from qtorch_perceptron.readout.base import Seed, make_rng
+
+if TYPE_CHECKING:
+    from qtorch_perceptron.devices import Cost
+
+
+class WiredLayer(QuantumPerceptronLayer):
+    """A layer whose neurons each read ``2**qubits`` of the bits, however many there are.
+
+    Row ``k`` of the buffer ``wiring`` lists the features of neuron ``k``, where ``in_features``
+    stands for a constant +1. It starts at random, and ``wire`` draws it from data.
+
+    Args:
+        in_features: Size of a pattern.
+        out_features: Number of neurons.
+        qubits: The width of every neuron.
+        **options: How to read out, as for ``QuantumPerceptronLayer``.
+    """
+
+    wiring: Tensor
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        qubits: int = 6,
+        **options: Unpack[ReadoutOptions],
+    ) -> None:
+        require_positive(in_features=in_features, qubits=qubits)
+        if qubits > MAX_OUTCOME_QUBITS:
+            raise ValueError(
+                f"qubits={qubits} is past a wired neuron's limit of {MAX_OUTCOME_QUBITS}"
+            )
+        super().__init__(2**qubits, out_features, **options)
+        self.in_features = in_features
+        self.register_buffer("wiring", torch.zeros(self.counters.shape, dtype=torch.long))
+        self._draw(np.ones(in_features), options.get("seed"))
+
+    @property
+    def width(self) -> int:
+        return self.in_features + 1
+
+    def wire(self, samples: Tensor, seed: Seed = None) -> None:
+        """Draw the wiring from training samples, among the bits that vary in them.
+
+        For images ``(N, C, H, W)``, each neuron reads a neighbourhood through all channels.
+        """
+        if prod(samples.shape[1:]) > self.in_features:
+            raise ValueError(
+                f"samples of shape {tuple(samples.shape[1:])} have over {self.in_features} features"
+            )
+        shares = (samples > 0).float().mean(0).numpy(force=True).astype(float)
+        if not (variances := shares * (1 - shares)).any():
+            raise ValueError("no bit varies among these samples, so there is nothing to wire")
+        self._draw(variances, seed)
+
+    def forward(self, x: Tensor) -> Tensor:
+        pairs, ones = self._pairs(x)
+        readouts = surrogate.read(pairs, ones, self.readout)
+        return readouts.reshape(*x.shape[:-1], self.out_features)
+
+    def counts(
+        self,
+        x: ArrayLike | Tensor,
+        *,
+        shots: int | None = None,
+        wanted: NDArray[np.bool_] | None = None,
+    ) -> Counts:
+        wanted = None if wanted is None else wanted.reshape(-1, 1)
+        counts = self.readout.count(*self._pairs(torch.as_tensor(x)), shots=shots, wanted=wanted)
+        return counts[np.arange(len(counts.hits)).reshape(-1, self.out_features), 0]
+
+    def estimate(self, x: ArrayLike | Tensor) -> "Cost":
+        return self.readout.estimate(*self._pairs(torch.as_tensor(x)))
+
+    def inputs_of_neurons(self, signs: Tensor) -> Tensor:
+        wired = padded(signs, self.width).index_select(1, self.wiring.flatten().to(signs.device))
+        return wired.unflatten(1, self.wiring.shape)
+
+    def overlaps(self, signs: Tensor) -> Tensor:
+        with full_precision(signs.device):
+            return torch.einsum("bkm,km->bk", self.inputs_of_neurons(signs), self.weight)
+
+    def by_feature(self, by_weight: Tensor) -> Tensor:
+        return by_weight.new_zeros(len(by_weight), self.width).scatter_add_(
+            1, self.wiring, by_weight
+        )
+
+    def by_weight(self, by_feature: Tensor) -> Tensor:
+        return by_feature.gather(1, self.wiring)
+
+    def _circuit_pair(self, row: Tensor, neuron: int) -> tuple[Tensor, Tensor]:
+        pairs, ones = self._pairs(row)
+        return pairs[neuron], ones[0]
+
+    def _pairs(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """Each neuron has a pattern of its own, so its weights are multiplied in beforehand."""
+        pairs = self.products(x).flatten(0, 1)
+        return pairs, pairs.new_ones(1, pairs.shape[1])
+
+    def _draw(self, variances: NDArray[np.float64], seed: Seed) -> None:
+        wiring = draw_wiring(variances, self.out_features, self.num_qubits, make_rng(seed))
+        self.wiring.copy_(torch.from_numpy(np.where(wiring == CONSTANT, self.in_features, wiring)))
