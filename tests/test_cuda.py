@@ -16,7 +16,15 @@ from qtorch_perceptron import (
     QuantumPerceptronModule,
     load,
 )
-from qtorch_perceptron.nn import Augment, Binarizer, PooledHead, SmallCNN, ThresholdHead
+from qtorch_perceptron.nn import (
+    Augment,
+    Binarizer,
+    PooledHead,
+    SmallCNN,
+    ThresholdHead,
+    VoteHead,
+    WiredLayer,
+)
 from qtorch_perceptron.optim import CounterRule, PaperRule
 
 DEVICE = "cuda"
@@ -24,11 +32,14 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 LAYERS = {
     "layer": (lambda: QuantumPerceptronLayer(1500, 40), (7, 1500)),
+    "wired": (lambda: WiredLayer(300, 5), (7, 300)),
     "convolution": (lambda: QuantumConv2d(3, 8, 3, padding=1), (4, 3, 9, 9)),
 }
 MODELS = {
     "pooled": lambda: {"head": PooledHead(8), "augment": Augment()},
     "thresholds": lambda: {"head": ThresholdHead(), "shots": 1000},
+    "votes": lambda: {"head": VoteHead(), "augment": Augment(sharp=True), "shots": 256},
+    "wired": lambda: {"head": PooledHead(8, qubits=6)},
     "paper": lambda: {
         "binarizer": Binarizer(threshold=10),
         "head": ThresholdHead(threshold=0.3),

@@ -81,8 +81,8 @@ class QuantumPerceptronLayer(QuantumNeurons):
     def products(self, x: Tensor) -> Tensor:
         """The signs ``pattern * weight`` of every circuit, as ``(B, out_features, m)``."""
         counters = self._counters_for(x)
-        signs = 2 * surrogate.bits(self._rows(x), counters.dtype) - 1
-        return self.inputs_of_neurons(signs) * surrogate.weights(counters, counters.dtype)
+        signs = 2 * surrogate.bits(self.inputs_of_neurons(self._rows(x)), counters.dtype) - 1
+        return signs * surrogate.weights(counters, counters.dtype)
 
     def counts(
         self,
@@ -118,7 +118,7 @@ class QuantumPerceptronLayer(QuantumNeurons):
         return 2**self.num_qubits
 
     def inputs_of_neurons(self, signs: Tensor) -> Tensor:
-        """What the neurons read of ``(B, features)`` signs. Broadcasts to ``(B, neurons, m)``."""
+        """What the neurons read of ``(B, features)`` values. Broadcasts to ``(B, neurons, m)``."""
         return padded(signs, self.width)[:, None]
 
     def overlaps(self, signs: Tensor) -> Tensor:

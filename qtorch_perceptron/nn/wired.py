@@ -60,6 +60,7 @@ class WiredLayer(QuantumPerceptronLayer):
         """Draw the wiring from training samples, among the bits that vary in them.
 
         For images ``(N, C, H, W)``, each neuron reads a neighbourhood through all channels.
+        For samples of any other shape, it reads bits from all over.
         """
         if prod(samples.shape[1:]) > self.in_features:
             raise ValueError(

@@ -12,8 +12,8 @@ Array = NDArray[np.float64]
 # A wire to no bit, which is always +1. Paired with it, a bit counts on its own.
 CONSTANT = -1
 _CONSTANT_SHARE = 1 / 8
-# A qubit's step across an image, as a share of its side.
-_STEP = 1 / 8
+# A qubit's step across an image, as a share of its side. It is at least a pixel.
+_STEP = 0.1
 _POINTS_A_NEURON, _ROUNDS = 200, 20
 
 
@@ -23,10 +23,10 @@ def draw_wiring(
     """``(neurons, 2**qubits)`` flat indices into bits that vary as much as ``variances`` say."""
     if variances.ndim == 3:
         return _stars(variances, neurons, qubits, rng)
-    # A table has no neighbours, so every bit that varies is read about equally often.
-    shape, bits = (neurons, 2**qubits), np.flatnonzero(variances)
-    turns = [rng.permutation(bits) for _ in range(-(-neurons * 2**qubits // len(bits)))]
-    wiring = np.resize(np.concatenate(turns), shape)
+    # With no neighbours to keep together, each bit is read in proportion to its variance.
+    shape, places = (neurons, 2**qubits), neurons * 2**qubits
+    marks = (np.arange(places) + rng.random()) / places * variances.sum()
+    wiring = rng.permutation(np.searchsorted(variances.cumsum(), marks, "right")).reshape(shape)
     return np.where(rng.random(shape) < _CONSTANT_SHARE, CONSTANT, wiring)
 
 
@@ -39,7 +39,7 @@ def _stars(
     """
     planes, *sides = variances.shape
     angles = np.pi * (np.arange(qubits) / qubits + 2 * rng.random((neurons, 1)))
-    steps = np.stack([np.cos(angles), np.sin(angles)], 2) * _STEP * np.array(sides)
+    steps = np.stack([np.cos(angles), np.sin(angles)], 2) * np.maximum(_STEP * np.array(sides), 1)
     ways = (np.arange(2**qubits)[:, None] >> np.arange(qubits) & 1) - 0.5
     places = _centres(variances.sum(0) ** 2, neurons, rng)[:, None] + ways @ steps
     rows, columns = np.rint(places).astype(int).transpose(2, 0, 1)

@@ -58,6 +58,7 @@ def plot_circuit(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
 
 
 def _first_pair(module: QuantumPerceptronModule, data: InMemoryDataModule) -> tuple[Signs, Signs]:
-    pattern = exact_patterns(module, data.test_set.inputs[:1])[0]
-    weight = module.layer.weight[0].float().numpy(force=True)
-    return to_signs(pattern.numpy(), len(weight)), to_signs(weight, len(weight))
+    layer = module.layer
+    wired = layer.inputs_of_neurons(exact_patterns(module, data.test_set.inputs[:1]))
+    weight = layer.weight[0].float().numpy(force=True)
+    return to_signs(wired[0, 0].numpy(), len(weight)), to_signs(weight, len(weight))

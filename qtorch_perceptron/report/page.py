@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from qtorch_perceptron.circuits.synthesis import as_synthesis
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.nn import ThresholdHead
+from qtorch_perceptron.nn import ThresholdHead, VoteHead
 from qtorch_perceptron.report import circuit, pictures, quality, readouts
 from qtorch_perceptron.report.baselines import fit_baselines
 from qtorch_perceptron.report.run import exact_patterns, stored_test, worst_mistakes
@@ -27,6 +27,9 @@ def write_report(
     if path.exists():
         raise FileExistsError(f"{path} exists already; choose another name")
     test, layer = stored_test(module), module.layer
+    methods = layer.readout.methods()
+    placed = {entry["qubits"]: len(entry["patches"]) for entry in methods.get("circuits", ())}
+    patches = placed.get(layer.num_qubits, 0)
     # Text stays text, so the browser's fonts show the scripts that matplotlib's lack.
     settings = rc_context({"svg.fonttype": "none", "svg.image_inline": True, "text.usetex": False})
     with settings, warnings.catch_warnings():
@@ -54,15 +57,17 @@ def write_report(
         images=images,
         metrics=test.metrics(),
         exact=module.exact_evaluations.get("test"),
-        methods=layer.readout.methods(),
+        methods=methods,
+        patches=patches,
         tested=len(test.labels),
         wrong=int((test.labels != test.predictions).sum()),
         absent=len(module.classes) - len(set(test.labels.tolist())),
         baselines=fit_baselines(module, data),
         mistakes=worst_mistakes(module, data),
+        has_votes=isinstance(module.model.head, VoteHead),
         has_thresholds=isinstance(module.model.head, ThresholdHead),
         costs=circuit.circuit_costs(module, data),
-        compiled_gates=_compiled_gates(module, data),
+        compiled_gates=_compiled_gates(module, data) if patches else None,
         synthesis=as_synthesis(layer.readout.synthesis),
         most_classes=pictures.MAX_CLASSES,
         most_neurons=readouts.MAX_NEURONS,
@@ -74,10 +79,8 @@ def write_report(
         file.write(page)
 
 
-def _compiled_gates(module: QuantumPerceptronModule, data: InMemoryDataModule) -> int | None:
-    """Two-qubit gates in the first circuit as compiled for the sampler's device, if it has one."""
-    if not any(entry["patches"] for entry in module.layer.readout.methods().get("circuits", ())):
-        return None
+def _compiled_gates(module: QuantumPerceptronModule, data: InMemoryDataModule) -> int:
+    """Two-qubit gates in the first circuit as compiled for the sampler's device."""
     return module.layer.estimate(exact_patterns(module, data.test_set.inputs[:1])).two_qubit_gates
 
 

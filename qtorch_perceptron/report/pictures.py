@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.nn import Head, ThresholdHead
+from qtorch_perceptron.nn import Head, ThresholdHead, VoteHead
 from qtorch_perceptron.report.run import exact_patterns, training_samples, worst_mistakes
 from qtorch_perceptron.report.style import notice, plain
 from qtorch_perceptron.report.tiles import SIGNS, Tile, draw_grid, scaled
@@ -20,6 +20,7 @@ def plot_weights(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
 
     Light is +1 and dark is -1. Thermometer levels are averaged, and padding is left out.
     After a front-end the weights are laid out like its features, and are no image masks.
+    A vote head's neurons belong to no class: the first few are shown, and each class's votes.
     """
     model, training = module.model, training_samples(module, data)
     classes, rows = (
@@ -43,12 +44,22 @@ def plot_weights(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
         for row, stage in enumerate(stages.values())
         for column, tile in enumerate(stage)
     }
-    weights = module.layer.weight[:, : np.prod(shape)]
+    head, layer = model.head, module.layer
+    weights = layer.by_feature(layer.weight)[:, : np.prod(shape)]
     for column, label in enumerate(classes):
-        for row, neuron in enumerate(_neurons_of(model.head, label), len(stages)):
-            tiles[row, column] = _sign_tile(weights[neuron].reshape(shape), f"neuron {neuron}")
+        neurons = (
+            [column % len(weights)] if isinstance(head, VoteHead) else _neurons_of(head, label)
+        )
+        for row, neuron in enumerate(neurons, len(stages)):
+            # A place that a wired neuron does not read stays halfway between the signs.
+            levels = weights[neuron].reshape(shape).sign()
+            shades = levels.sum(0) / levels.abs().sum(0).clamp_min(1) / 2 + 0.5
+            tiles[row, column] = Tile(shades.float().numpy(force=True), SIGNS, f"neuron {neuron}")
 
     titles = [*stages, *["Weights"] * (max(tiles)[0] + 1 - len(stages))]
+    if isinstance(head, VoteHead):
+        votes = {(len(titles), i): _sign_tile(head.table[c][None]) for i, c in enumerate(classes)}
+        tiles, titles = tiles | votes, [*titles, "Votes"]
     names = [plain(module.classes[label], 13) for label in classes]
     if len(classes) > 3:
         return draw_grid(tiles, titles, names)
@@ -73,8 +84,8 @@ def plot_mistakes(module: QuantumPerceptronModule, data: InMemoryDataModule) -> 
     return draw_grid(tiles, gap=0.7)
 
 
-def _sign_tile(levels: torch.Tensor, caption: str = "") -> Tile:
-    return Tile((levels > 0).float().mean(0).numpy(force=True), SIGNS, caption)
+def _sign_tile(levels: torch.Tensor) -> Tile:
+    return Tile((levels > 0).float().mean(0).numpy(force=True), SIGNS)
 
 
 def _neurons_of(head: Head, label: int) -> list[int]:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from scipy.stats import binom
 
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.nn import Head, ThresholdHead
+from qtorch_perceptron.nn import Head, ThresholdHead, VoteHead
 from qtorch_perceptron.nn.heads import Evaluation
 from qtorch_perceptron.report.run import stored_test
 from qtorch_perceptron.report.style import BLUE, INK, ORANGE, panels, plain
@@ -28,7 +29,7 @@ def plot_readouts(module: QuantumPerceptronModule) -> Figure:
     head, test = module.model.head, stored_test(module)
     if not isinstance(head, ThresholdHead):
         figure, (left, right) = panels(2)
-        _draw_pools(left, head, test)
+        (_draw_outcomes if isinstance(head, VoteHead) else _draw_pools)(left, head, test)
         _draw_scores(right, head, test, module.classes)
         return figure
     total = head.layer.out_features
@@ -82,6 +83,15 @@ def _draw_pools(chart: Axes, head: Head, test: Evaluation) -> None:
     chart.set(title="Each sample's highest readout", xlabel="Readout", ylabel="Share of samples")
 
 
+def _draw_outcomes(chart: Axes, head: Head, test: Evaluation) -> None:
+    shares = test.readouts.mean(0).reshape(head.layer.out_features, -1)
+    # The root keeps the rare outcomes visible beside the common ones.
+    image = chart.imshow(shares.clip(0), norm=PowerNorm(0.5), aspect="auto", interpolation="none")
+    chart.figure.colorbar(image, ax=chart, label="Share of shots")
+    chart.set(title="Mean over the test samples", xlabel="Outcome", ylabel="Neuron")
+    chart.grid(False)
+
+
 def _draw_scores(chart: Axes, head: Head, test: Evaluation, classes: list[Any]) -> None:
     offsets = head.offsets.numpy(force=True)
     if len(classes) == 2:
@@ -94,7 +104,7 @@ def _draw_scores(chart: Axes, head: Head, test: Evaluation, classes: list[Any]) 
         leads = scores[own] - scores.max(1, where=~own, initial=-np.inf)
         _draw_histograms(chart, [("test samples", leads)], 0.0)
         chart.set(xlabel="Lead of the true class over the best other", ylabel="Share of samples")
-    chart.set_title("Pooled scores")
+    chart.set_title("Scores")
 
 
 def _draw_histograms(chart: Axes, groups: Groups, threshold: float | None) -> None:

@@ -17,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from qtorch_perceptron import QuantumConv2d, QuantumPerceptronLayer, ops
-from qtorch_perceptron.nn import Augment, Binarizer, PooledHead, SmallCNN, ThresholdHead
+from qtorch_perceptron.nn import Augment, Binarizer, PooledHead, SmallCNN, ThresholdHead, VoteHead
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.training import Loop, Settings
 
@@ -114,6 +114,8 @@ class Recorder(TorchDispatchMode):
     [
         lambda: Model(Binarizer(size=6), None, PooledHead()),
         lambda: Model(Binarizer(), None, ThresholdHead("one-vs-one")),
+        lambda: Model(Binarizer(), None, VoteHead()),
+        lambda: Model(Binarizer(), None, PooledHead(2, qubits=5)),
         lambda: Model(Binarizer(levels=2), SmallCNN(2, quantum=True, dropout=0.1), PooledHead(1)),
     ],
 )

@@ -7,7 +7,7 @@ import torch
 from qtorch_perceptron import DigitsDataModule, QuantumPerceptronModule
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.data.records import Records, Source
-from qtorch_perceptron.nn import Binarizer, PooledHead, SmallCNN, ThresholdHead
+from qtorch_perceptron.nn import Binarizer, PooledHead, SmallCNN, ThresholdHead, VoteHead
 from qtorch_perceptron.optim import PaperRule
 
 ODD_NAMES = ["<b>x</b>", "=1+1", "$a_$", "_x", "café 字"]
@@ -48,6 +48,8 @@ def _recipes():
         "one-vs-all": ({"head": ThresholdHead()}, Blobs(ODD_NAMES, (7,), untested=["=1+1"])),
         "colour": ({"head": PooledHead(1), "binarizer": levels}, Blobs([0, 1], (3, 8, 12))),
         "hybrid": ({"head": PooledHead(1), "frontend": SmallCNN(1, 12, stages=[[4]])}, _digits()),
+        "votes": ({"head": VoteHead(3, qubits=4), "shots": 64}, _digits()),
+        "wired": ({"head": PooledHead(2, qubits=3)}, Blobs([0, 1], (7,))),
         "wide": ({"head": PooledHead(1)}, Blobs([0, 1], (1, 32, 32), noise=5)),
         "many": ({"head": PooledHead(1)}, Blobs(range(120), (1, 4, 4), each=4)),
     }

@@ -42,6 +42,7 @@ class Head(nn.Module, ABC):
 
     # The width of wired neurons. Without it, each reads the whole pattern.
     qubits: int | None = None
+    reads_neighbourhoods = False
     # The shots that it is made for, where a sampler or a noise model is given none.
     shots: int | None = None
 
@@ -99,7 +100,8 @@ class Head(nn.Module, ABC):
         layer, variances = self.layer, 1 - signs.mean(0).square()
         variance = variances.sum()
         if isinstance(layer, WiredLayer):
-            layer.wire(signs[:, : prod(self.shape)].unflatten(1, self.shape), seed)
+            bits = signs[:, : prod(self.shape)]
+            layer.wire(bits.unflatten(1, self.shape) if self.reads_neighbourhoods else bits, seed)
             variance = nn.functional.pad(variances, (0, 1))[layer.wiring.cpu()].sum(1).mean()
         self.unit.copy_(variance.sqrt() / 2**layer.num_qubits)
 

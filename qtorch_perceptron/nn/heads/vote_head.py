@@ -34,6 +34,8 @@ class VoteHead(Head):
         train_weights: Without it the circuits' weights stay +1, and only the votes learn.
     """
 
+    reads_neighbourhoods = True
+
     layer: WiredLayer
     qubits: int
     shots: int
