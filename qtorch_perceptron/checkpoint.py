@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from qtorch_perceptron.data import Layout, Seen
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.recipes import Recipe, describe, rebuild
 
@@ -45,12 +46,13 @@ def _from_format_1(checkpoint: dict[str, Any]) -> dict[str, Any]:
     return old | {"pattern_shape": [old["features"]], "training": training}
 
 
-def describe_model(model: Model, layout: dict[str, Any]) -> dict[str, Any]:
+def describe_model(model: Model, layout: Layout, seen: Seen) -> dict[str, Any]:
     parts = {name: getattr(model, name) for name in ("binarizer", "frontend", "head")}
     return {
         "format_version": FORMAT_VERSION,
         "classes": model.classes,
         "layout": layout,
+        "seen": seen.as_plain(),
         "features": model.head.features,
         "pattern_shape": list(model.head.shape),
         **{name: None if part is None else describe(part) for name, part in parts.items()},

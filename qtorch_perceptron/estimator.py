@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor, nn
 
 from qtorch_perceptron.checks import require_choice, require_positive
-from qtorch_perceptron.data.arrays import as_samples
+from qtorch_perceptron.data import Scale, as_samples
 from qtorch_perceptron.metrics import Array
 from qtorch_perceptron.nn import Binarizer, Head, PooledHead, ThresholdHead, VoteHead
 from qtorch_perceptron.nn.costs import Pass, approve
@@ -106,6 +106,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         journal: str | None = None,
         max_circuits: int | None = None,
         adaptive: bool = False,
+        check_range: bool = True,
         random_state: int | np.random.RandomState | None = None,
     ) -> None:
         self.head = head
@@ -155,6 +156,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.journal = journal
         self.max_circuits = max_circuits
         self.adaptive = adaptive
+        self.check_range = check_range
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
@@ -177,7 +179,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         loop.run()
         if twin is not None:
             _calibrate(model, *twin)
-        self.model_ = model
+        self.model_, self.scale_ = model, Scale.of(loop.fit.survey.inputs)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -223,7 +225,10 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: ArrayLike) -> Tensor:
         check_is_fitted(self, "model_")
         array = validate_data(self, X, reset=False, allow_nd=True, dtype=np.float32)
-        return self.model_.scores(as_samples(array), adaptive=self.adaptive)
+        inputs = as_samples(array)
+        if self.check_range:
+            self.scale_.check(inputs, {})
+        return self.model_.scores(inputs, adaptive=self.adaptive)
 
     def _set_readout(self, model: Model, seed: int) -> None:
         options = {name: getattr(self, name) for name in _READOUT}

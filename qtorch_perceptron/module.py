@@ -10,7 +10,7 @@ from lightning.pytorch import Callback, LightningModule
 from torch import Tensor, nn
 
 from qtorch_perceptron import checkpoint as stored
-from qtorch_perceptron.data import conform
+from qtorch_perceptron.data import Layout, Seen, as_inputs
 from qtorch_perceptron.metrics import Array
 from qtorch_perceptron.nn import Binarizer, Head, PooledHead, QuantumPerceptronLayer, costs
 from qtorch_perceptron.nn.heads import Evaluation
@@ -64,6 +64,7 @@ class QuantumPerceptronModule(LightningModule):
         journal: A folder that keeps the sampler's jobs for a rerun.
         max_circuits: The most circuits in one job.
         adaptive: Outside of a fit, spend shots in rounds, and only where the class is still open.
+        check_range: Refuse inputs that are on another scale than the training data.
         seed: Fixes the first quantum weights and all noise. By default it is drawn from torch.
     """
 
@@ -94,19 +95,20 @@ class QuantumPerceptronModule(LightningModule):
         journal: str | None = None,
         max_circuits: int | None = None,
         adaptive: bool = False,
+        check_range: bool = True,
         seed: int | None = None,
     ) -> None:
         arguments = locals()
         super().__init__()
         self.automatic_optimization = False
-        self.adaptive = adaptive
+        self.adaptive, self.check_range = adaptive, check_range
         self.augment = augment
         self.settings = Settings(rule, augment, frontend_lr, weight_decay, monitor, stop_at)
         self._asked_for = stored.settings_of(binarizer=binarizer, frontend=frontend, head=head)
         if binarizer is None and frontend is None:
             binarizer = Binarizer()
         self.model = Model(binarizer, frontend, head or PooledHead())
-        self.layout: dict[str, Any] = {}
+        self.layout, self.seen = Layout(), Seen()
         self.evaluations: dict[str, Evaluation] = {}
         # The same samples with exact readouts, where those above are not.
         self.exact_evaluations: dict[str, Evaluation] = {}
@@ -172,7 +174,7 @@ class QuantumPerceptronModule(LightningModule):
         return self.model(inputs)
 
     def predict(self, images: Any, *, adaptive: bool | None = None) -> np.ndarray:
-        """Labels, as the training data gave them, for raw samples.
+        """Labels, as the training data gave them, for raw samples or their files.
 
         With ``adaptive``, shots are spent in rounds, and only on classes that can still win.
         """
@@ -191,6 +193,12 @@ class QuantumPerceptronModule(LightningModule):
         if self.adaptive or len(self.model.quantum_layers) > 1:
             return costs.estimate(self.model, [costs.Pass(len(inputs), adaptive=self.adaptive)])
         return self.layer.estimate(self.model.patterns(inputs))
+
+    def check_inputs(self, inputs: Tensor) -> Tensor:
+        """Return a batch, unless it is on another scale than the training data."""
+        if self.check_range and self.seen.scale is not None:
+            self.seen.scale.check(inputs, self.layout)
+        return inputs
 
     def remaining_passes(self) -> list[costs.Pass]:
         """What the running fit has yet to read out, from ``on_train_start`` on."""
@@ -228,6 +236,7 @@ class QuantumPerceptronModule(LightningModule):
         self._mark_counters()
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        self._driver.remember(self)
         fit = self._driver.make_fit(self.trainer, self.model, self.settings, self._state)
         self.evaluations = fit.evaluations
         return fit.optimizers
@@ -270,6 +279,7 @@ class QuantumPerceptronModule(LightningModule):
             batch,
             adaptive=self.adaptive,
             also_exact=not self._is_exact,
+            check=self.check_inputs,
         )
 
     def on_test_epoch_end(self) -> None:
@@ -278,7 +288,7 @@ class QuantumPerceptronModule(LightningModule):
     def on_predict_start(self) -> None:
         self._require_model()
         if self._ahead is not None:
-            self._ahead.read(self.trainer, self.model, self.adaptive)
+            self._ahead.read(self.trainer, self.model, self.adaptive, self.check_inputs)
 
     def predict_step(
         self, batch: Any, batch_index: int = 0, dataloader_idx: int = 0
@@ -288,7 +298,7 @@ class QuantumPerceptronModule(LightningModule):
         head, key = self.model.head, (dataloader_idx, batch_index)
         scores = None if self._ahead is None else self._ahead.scores(key)
         if scores is None:
-            inputs = as_batch(self.model, inputs_of(batch))
+            inputs = self.check_inputs(as_batch(self.model, inputs_of(batch)))
             scores = self.model.scores(inputs, adaptive=self.adaptive)
         return self.labels_of(head.decide(scores)), head.probabilities(scores)
 
@@ -308,7 +318,7 @@ class QuantumPerceptronModule(LightningModule):
             self._readout.prepare(self.model.head.qubits or self.model.binarizer.plan(seen.inputs))
         self.model.fit_to(seen.inputs, seen.classes, seen.counts, self._state.seed)
         layout = getattr(self.trainer.datamodule, "layout", None)  # type: ignore[attr-defined]
-        self.layout = layout or {"shape": list(self.model.shape)}
+        self.layout = layout or Layout(shape=list(self.model.shape))
         self._attach_readout()
 
     def _measure(self, stage: str) -> None:
@@ -323,7 +333,7 @@ class QuantumPerceptronModule(LightningModule):
         log(self, {f"{stage}/{name}": value for name, value in evaluation.metrics().items()})
 
     def _record(self) -> dict[str, Any]:
-        return stored.describe_model(self.model, self.layout)
+        return stored.describe_model(self.model, self.layout, self.seen)
 
     def _take(self, record: dict[str, Any]) -> None:
         stored.refuse_other_settings(record, self._asked_for)
@@ -331,7 +341,7 @@ class QuantumPerceptronModule(LightningModule):
             raise ValueError(f"the checkpoint has classes {record['classes']}, not {self.classes}")
         model = stored.rebuild_model(record, self.model.frontend)
         self.model = model.train(self.training).to(self.device, self.dtype)  # type: ignore[arg-type]
-        self.layout = record["layout"]
+        self.layout, self.seen = record["layout"], Seen.from_plain(record.get("seen", {}))
         self._state = FitState(**record.get("training", {"seed": self._state.seed}))
         self._state.started, self._state.history = True, list(self._state.history)
         if self._given_seed is not None:
@@ -359,7 +369,7 @@ class QuantumPerceptronModule(LightningModule):
 
     def _conform(self, images: Any) -> Tensor:
         self._require_model()
-        return conform(images, self.layout)
+        return self.check_inputs(as_inputs(images, self.layout, self.classes))
 
     def _require_model(self) -> None:
         if not self.classes:
@@ -370,6 +380,7 @@ def load(
     path: str | PathLike[str],
     *,
     frontend: nn.Module | None = None,
+    check_range: bool = True,
     **options: Unpack[ReadoutOptions],
 ) -> QuantumPerceptronModule:
     """A trained model, on the CPU, read out as ``options`` say: exactly by default.
@@ -377,10 +388,11 @@ def load(
     Args:
         path: A checkpoint. Nothing in it is run.
         frontend: A front-end to take the saved weights, where one cannot be rebuilt.
+        check_range: Refuse inputs that are on another scale than the training data.
         **options: ``sampler``, ``shots`` and the layer's other readout options.
     """
     with torch.random.fork_rng(devices=[]):  # the checkpoint's seed replaces the one drawn here
-        module = QuantumPerceptronModule(frontend=frontend)
+        module = QuantumPerceptronModule(frontend=frontend, check_range=check_range)
     return module.restore(stored.read(path)).set_readout(**options)
 
 
@@ -392,3 +404,5 @@ def _note_model(module: Any, state: Any, prefix: str, metadata: dict[str, Any]) 
 def _build_noted_model(module: Any, state: Any, prefix: str, metadata: Any, *_: Any) -> None:
     if not module.classes and stored.KEY in metadata:
         module._take(stored.record(metadata))
+    elif stored.KEY in metadata:  # the weights bring what they were fitted on
+        module.seen = Seen.from_plain(metadata[stored.KEY].get("seen", {}))

@@ -35,8 +35,18 @@ def complete(args: list[str]) -> list[str]:
             words[index + 1] = f"qtorch_perceptron.samplers.{value}"
         elif option == "--ckpt_path":
             checkpoint.read(value)  # a clear message, before Lightning trips over a bad file
-            inherited = _run_settings(command, Path(value).with_name("config.yaml"))
+            inherited = _run_settings(command, Path(value).with_name("config.yaml"), words)
     return [command, *inherited, *words]
+
+
+def names_data(args: list[str]) -> bool:
+    """Whether the data is chosen, by an option or in a config, and not left to the default."""
+    configs = (Path(value) for option, value in pairwise(args) if option in ("-c", "--config"))
+    chosen = any(arg.split("=")[0] in ("--data", "--data.split") for arg in args)
+    return chosen or any(
+        path.is_file() and "data" in (yaml.safe_load(path.read_text(encoding="utf-8")) or ())
+        for path in configs
+    )
 
 
 def refuse_other_model(resumed: Path, settings: dict[str, Any]) -> None:
@@ -91,11 +101,13 @@ def _data_module(value: str) -> str:
     return json.dumps(module, ensure_ascii=False)
 
 
-def _run_settings(command: str, config: Path) -> list[str]:
+def _run_settings(command: str, config: Path, words: list[str]) -> list[str]:
     """A resumed fit keeps all its settings. A test keeps the data, but not a costly sampler."""
     if not config.is_file() or command == "predict":
         return []
     if command == "fit":
         return ["--config", str(config)]
     data = yaml.safe_load(config.read_text(encoding="utf-8"))["data"]
+    if "--data" in words:  # The run's label position or sample size need not suit other data.
+        return []
     return ["--data", json.dumps(data, ensure_ascii=False)]

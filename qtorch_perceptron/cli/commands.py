@@ -14,15 +14,10 @@ from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.plugins.io import CheckpointIO
 
 from qtorch_perceptron import checkpoint
-from qtorch_perceptron.cli.arguments import refuse_other_model
+from qtorch_perceptron.cli.arguments import names_data, refuse_other_model
 from qtorch_perceptron.cli.planning import PlanFitAndTest, evaluation_pass, print_plan
 from qtorch_perceptron.cli.run_folder import RunFolder
-from qtorch_perceptron.data import (
-    FileDataModule,
-    InMemoryDataModule,
-    read_inputs,
-    write_predictions,
-)
+from qtorch_perceptron.data import FileDataModule, InMemoryDataModule, write_predictions
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn.costs import Pass
 from qtorch_perceptron.training import default_epochs
@@ -42,7 +37,7 @@ class Commands(LightningCLI):
     folder: RunFolder
 
     def __init__(self, args: list[str]) -> None:
-        self.command = args[0]
+        self.command, self._args = args[0], args
         strict = {"exit_on_error": False}
         super().__init__(
             QuantumPerceptronModule,
@@ -75,6 +70,11 @@ class Commands(LightningCLI):
         config = self.config[self.subcommand]
         if self.subcommand != "fit" and config.ckpt_path is None:
             raise ValueError(f"{self.subcommand} needs --ckpt_path")
+        if config.ckpt_path is not None and not names_data(self._args):
+            raise ValueError(
+                f"{self.subcommand} needs --data"
+                + ", as no config.yaml lies beside the checkpoint" * (self.subcommand != "predict")
+            )
         if self.subcommand == "fit" and config.ckpt_path is not None:
             refuse_other_model(Path(config.ckpt_path), self._settings())
         root = config.trainer.default_root_dir or "runs"
@@ -136,13 +136,14 @@ class Commands(LightningCLI):
     def predict(self, ckpt_path: str, **kwargs: Any) -> None:
         model, output = self.model, Path(self.config.predict.output)
         if not isinstance(self.datamodule, FileDataModule):
-            raise ValueError("predict needs --data PATH: a folder, an image, an .npz or a table")
+            raise ValueError("predict needs --data PATH: a folder, an image, arrays or a table")
         if output.exists():
             raise FileExistsError(f"{output} exists: choose another --output")
         model.restore(checkpoint.read(ckpt_path))
-        samples = read_inputs(self.datamodule.source, model.layout)
+        samples = self.datamodule.read_inputs(model.layout, model.classes)
         if self._dry_run:
-            print_plan(model, [Pass(len(samples), adaptive=model.adaptive)], "this prediction")
+            inputs = model.check_inputs(samples.inputs)
+            print_plan(model, [Pass(len(inputs), adaptive=model.adaptive)], "this prediction")
         labels, probabilities = model.predict_step(samples.inputs)
         write_predictions(output, samples.names, labels.tolist(), probabilities, model.classes)
         print(f"Wrote {len(labels):,} predictions to {output} ({model.readout_description})")
@@ -159,7 +160,10 @@ class Commands(LightningCLI):
         if self._dry_run:
             self.model.restore(checkpoint.read(self.config[command].ckpt_path))
             self.datamodule.prepare_data()
-            self.datamodule.setup(command)
+            if isinstance(self.datamodule, InMemoryDataModule):
+                self.datamodule.setup_for(self.model, stage)
+            else:
+                self.datamodule.setup(command)
             loader = getattr(self.datamodule, f"{stage}_dataloader")()
             limit = getattr(self.trainer, f"limit_{stage}_batches")
             reading = evaluation_pass(self.model, self.trainer, loader, limit)
@@ -172,6 +176,8 @@ class Commands(LightningCLI):
     def _conclude(self, stage: str, results: list[Any]) -> None:
         if not self.trainer.is_global_zero or not results:
             return
+        if self.command != "fit" and isinstance(self.datamodule, InMemoryDataModule):
+            print(self.datamodule.summary)
         self.folder.write_results(self.model, stage)
         if stage == "test" and isinstance(self.datamodule, InMemoryDataModule):
             from qtorch_perceptron import report  # slow to import

@@ -3,8 +3,10 @@
 from itertools import islice
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, Trainer
 
+from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.devices import ShotBudgetError
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn import costs
@@ -18,10 +20,16 @@ class DryRun(Exception):
 def evaluation_pass(
     module: QuantumPerceptronModule, trainer: Trainer, loader: Any, limit: float
 ) -> costs.Pass:
-    """What a Trainer will take from a loader, given its ``limit_..._batches``."""
-    sizes = [
-        len(inputs_of(batch)) for batch in islice(loader, limit if isinstance(limit, int) else None)
+    """What a Trainer will take from a loader, given its ``limit_..._batches``.
+
+    Inputs on another scale are refused here, before a fit has been paid for.
+    """
+    batches = [
+        inputs_of(batch) for batch in islice(loader, limit if isinstance(limit, int) else None)
     ]
+    if batches:
+        module.check_inputs(torch.cat(batches))
+    sizes = list(map(len, batches))
     samples = sum(sizes if isinstance(limit, int) else sizes[: int(limit * len(sizes))])
     processes = trainer.world_size
     return costs.Pass(-(-samples // processes), processes, adaptive=module.adaptive)
@@ -58,10 +66,13 @@ class PlanFitAndTest(Callback):
 
     def _plan(self, trainer: Trainer, module: Any, passes: list[costs.Pass]) -> None:
         self._planned = True
-        if module.model.is_metered:
-            trainer.datamodule.setup("test")  # type: ignore[attr-defined]
-            loader = trainer.datamodule.test_dataloader()  # type: ignore[attr-defined]
-            passes.append(evaluation_pass(module, trainer, loader, trainer.limit_test_batches))
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        if module.model.is_metered or isinstance(data, InMemoryDataModule):
+            data.setup("test")
+            test = evaluation_pass(
+                module, trainer, data.test_dataloader(), trainer.limit_test_batches
+            )
+            passes.append(test)
         if self.dry_run:
             print_plan(module, passes, "this fit with its test")
         costs.approve(module.model, passes, "this fit with its test")

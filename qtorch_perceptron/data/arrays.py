@@ -1,6 +1,7 @@
 """Inputs in memory, as users hold them, to the tensors that a model takes."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from qtorch_perceptron.data.images import (
     pixels,
     resize_batch,
 )
-from qtorch_perceptron.data.records import Layout, compact
+from qtorch_perceptron.data.records import Layout, Source, compact
 
 
 def as_samples(array: Any) -> Tensor:
@@ -46,6 +47,27 @@ def conform(images: Any, layout: Layout) -> Tensor:
     first or last. Grey images may be flat, unless the model resizes image files.
     """
     return _tensor(_conform(images, layout))
+
+
+def conform_rows(samples: Any, layout: Layout, where: object) -> np.ndarray:
+    """`conform` for what a file holds, where each row is one sample."""
+    shape = layout.get("full_shape") or layout["shape"]
+    if getattr(samples, "shape", ())[1:] == (math.prod(shape),) and shape[:-2] == [1]:
+        samples = samples.reshape(-1, *shape)
+    try:
+        inputs = _conform(samples, layout)
+    except ValueError as error:
+        raise ValueError(f"{where}: {error}") from error
+    if len(inputs) != len(samples):
+        raise ValueError(
+            f"{where}: its {len(samples):,} rows are not samples of shape "
+            f"{tuple(layout['shape'])}. Save a single sample as a batch of one."
+        )
+    return inputs
+
+
+def conform_source(source: Source, layout: Layout) -> Source:
+    return source.with_inputs(lambda inputs: conform_rows(inputs, layout, source.description))
 
 
 def _conform(images: Any, layout: Layout) -> np.ndarray:
@@ -86,7 +108,7 @@ def _from_array(array: np.ndarray, layout: Layout) -> np.ndarray:
     raise ValueError(f"The model takes samples of shape {shape}{full}, but got {array.shape}.")
 
 
-def _as_batch(array: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+def _as_batch(array: np.ndarray, shape: Sequence[int]) -> np.ndarray | None:
     """Return `array` as `(N, *shape)` if it is a batch, or one sample, of just that size."""
     shape = tuple(shape)
     for batch in (array, array[None]):

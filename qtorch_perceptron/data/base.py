@@ -1,28 +1,37 @@
 """The data module that all others extend."""
 
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
 import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler, Sampler
 
-from qtorch_perceptron.data.records import Label, Layout, Records, Source
-from qtorch_perceptron.data.samples import Samples
-from qtorch_perceptron.data.splits import (
-    choose_task,
-    distinct_labels,
-    hold_out,
-    listed,
-    stratified_rows,
+from qtorch_perceptron.data.arrays import conform_source
+from qtorch_perceptron.data.partition import (
+    Options,
+    Partition,
+    Trained,
+    is_unseen,
+    to_score,
+    to_train,
 )
+from qtorch_perceptron.data.records import Label, Layout, Source
+from qtorch_perceptron.data.samples import Samples
+from qtorch_perceptron.data.seen import Seen
+from qtorch_perceptron.data.splits import stratified_rows
 
-TEST_FRACTION = 0.2
+_NO_VALIDATION = "There is no validation split. Set validation, for example to 0.1, or use test."
 
 
 class InMemoryDataModule(LightningDataModule):
     """Splits held in memory. A subclass implements `read`.
 
     `setup()` fills `classes`, `train_set`, `val_set`, `test_set`, `summary` and `layout`. Of two
-    classes the second is the positive one.
+    classes the second is the positive one. When a Trainer tests or validates a model that was
+    fitted on other data, they describe what is scored, and `trained_on` is false.
 
     Args:
         batch_size: Samples in a batch.
@@ -32,6 +41,9 @@ class InMemoryDataModule(LightningDataModule):
         positive: The class to detect, against all others unless `negative` is given.
         negative: The one class to tell `positive` from.
         test_samples: Test on this many samples only, drawn by `seed` in the classes' proportions.
+        independent: Equal samples are separate observations, as where only a few are possible.
+            They may then fall on both sides of a split, and new ones are scored although they
+            equal a training sample.
     """
 
     # Not in the signature: a command line hands its default class's arguments on to any other.
@@ -43,6 +55,7 @@ class InMemoryDataModule(LightningDataModule):
     test_set: Samples
     summary: str
     layout: Layout
+    trained_on: bool
 
     def __init__(
         self,
@@ -53,6 +66,7 @@ class InMemoryDataModule(LightningDataModule):
         positive: Label | None = None,
         negative: Label | None = None,
         test_samples: int | None = None,
+        independent: bool = False,
     ) -> None:
         super().__init__()
         validation = self.default_validation if validation is None else validation
@@ -72,15 +86,25 @@ class InMemoryDataModule(LightningDataModule):
         self.seed = seed
         self.positive = positive
         self.negative = negative
+        self.independent = independent
+        self._is_split = False
+        self._scored: tuple[Seen, str] | None = None
 
     def read(self) -> Source:
         raise NotImplementedError
 
+    def read_like(self, layout: Layout, classes: Sequence[Label]) -> Source:
+        """The source in the form that a trained model takes."""
+        return conform_source(self.read(), layout)
+
     def setup(self, stage: str | None = None) -> None:
-        if not hasattr(self, "summary"):
-            self._load()
+        if stage not in (None, "fit") and self._scored_model() is not None:
+            return  # A Trainer loads the checkpoint after this, and asks for the loaders then.
+        if not self._is_split:
+            self._show(to_train(self.read(), self._options))
+            self._is_split, self._scored = True, None
         if self.val_set is None and stage == "validate":
-            raise ValueError("There is no validation split. Set validation, for example to 0.1.")
+            raise ValueError(_NO_VALIDATION)
         if self.val_set is None and stage == "fit" and self.trainer:
             # Lightning warns about an empty loader, but passes over a hook that is None.
             vars(self)["val_dataloader"] = None
@@ -91,37 +115,20 @@ class InMemoryDataModule(LightningDataModule):
     def on_exception(self, exception: BaseException) -> None:
         self.teardown("fit")
 
-    def _load(self) -> None:
-        source = self.read()
-        known = _known_labels(source)
-        self.classes, indices = choose_task(known, self.positive, self.negative)
-
-        # Split before choosing the task, so that all tasks on a data set share one split.
-        train, val, test = source.train, source.val, source.test
-        drawn = []
-        if test is None:
-            train, test = hold_out(train, TEST_FRACTION, self.seed)
-            drawn.append("test")
-        if val is None and self.validation:
-            train, val = hold_out(train, self.validation, self.seed)
-            drawn.append("validation")
-        self.train_set = _samples(train, indices, self.classes)
-        self.val_set = None if val is None else _samples(val, indices, self.classes) or None
-        self.test_set = _samples(test, indices, self.classes)
-        if not self.test_set:
-            raise ValueError(
-                f"Nothing is left to test on for the classes {listed(self.classes)} in "
-                f"{source.description}. A class needs at least two samples."
-            )
-        self.layout = {"shape": list(train.inputs.shape[1:]), **source.layout}
-        self.summary = self._summarise(source, drawn)
-        if self.test_samples is not None and self.test_samples < len(self.test_set):
-            rows = stratified_rows(self.test_set.labels.numpy(), self.test_samples, self.seed)
-            self.test_set = self.test_set.__getitems__(rows.tolist())
-            self.test_set.classes = self.classes
-            self.summary += (
-                f" Only {len(rows):,} of the test samples are used (stratified, seed {self.seed})."
-            )
+    def setup_for(self, model: Trained, split: str) -> None:
+        """Pick the samples that a trained model is scored on, for the `split` "val" or "test"."""
+        if self._scored and self._scored[0] is model.seen and self._scored[1] == split:
+            return
+        is_own = self._is_split and self.layout == model.layout
+        if not (is_own and is_unseen(self, model.seen, split)):
+            twin = copy(self)  # A source that draws its own splits must draw the fit's.
+            twin.seed = model.layout.get("split", {}).get("seed", self.seed)
+            source = twin.read_like(model.layout, model.classes)
+            self._show(to_score(source, self._options, model, split))
+            self._is_split = False
+        if split == "val" and self.val_set is None:
+            raise ValueError(_NO_VALIDATION)
+        self._scored = model.seen, split
 
     def train_dataloader(self) -> DataLoader:
         # The sampler shuffles with seed + epoch: unscrambled, seed 1 would be seed 0 an epoch on.
@@ -134,9 +141,13 @@ class InMemoryDataModule(LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        if (model := self._scored_model()) is not None:
+            self.setup_for(model, "val")
         return [] if self.val_set is None else self._loader(self.val_set)
 
     def test_dataloader(self) -> DataLoader:
+        if (model := self._scored_model()) is not None:
+            self.setup_for(model, "test")
         return self._loader(self.test_set)
 
     def predict_dataloader(self) -> DataLoader:
@@ -152,35 +163,23 @@ class InMemoryDataModule(LightningDataModule):
             generator=torch.Generator(),
         )
 
-    def _summarise(self, source: Source, drawn: list[str]) -> str:
-        shape = "x".join(map(str, self.layout["shape"]))
-        split = f" ({' and '.join(drawn)} held out: stratified, seed {self.seed})" if drawn else ""
-        return (
-            f"Read {source.description}. {len(self.train_set):,} training, "
-            f"{len(self.val_set or ()):,} validation and {len(self.test_set):,} test samples"
-            f"{split} of {shape} values, in the classes {listed(self.classes)}."
-        )
+    def _scored_model(self) -> Any:
+        """Our model, while a Trainer runs it outside of a fit."""
+        trainer = self.trainer
+        if trainer is None or trainer.state.fn == "fit" or trainer.state.stage is None:
+            return None
+        model = trainer.lightning_module
+        return model if isinstance(getattr(model, "seen", None), Seen) else None
 
+    @property
+    def _options(self) -> Options:
+        return Options(self.seed, self.validation, self.independent, self.positive, self.negative)
 
-def _known_labels(source: Source) -> list[Label]:
-    known = distinct_labels(source.train.labels)
-    if len(known) < 2:
-        raise ValueError(
-            f"Training needs at least two classes, but found only {listed(known) or 'none'} "
-            f"in {source.description}."
-        )
-    for name, records in (("validation", source.val), ("test", source.test)):
-        if records and (unseen := set(distinct_labels(records.labels)) - set(known)):
-            raise ValueError(
-                f"The {name} split of {source.description} has classes with no training sample: "
-                f"{listed(sorted(unseen))}. The training classes are {listed(known)}."
+    def _show(self, partition: Partition) -> None:
+        vars(self).update(vars(partition))
+        if self.test_samples is not None and self.test_samples < len(self.test_set):
+            rows = stratified_rows(self.test_set.labels.numpy(), self.test_samples, self.seed)
+            self.test_set = self.test_set.take(rows)
+            self.summary += (
+                f" Only {len(rows):,} of the test samples are used (stratified, seed {self.seed})."
             )
-    return known
-
-
-def _samples(records: Records, indices: dict[Label, int], classes: list[Label]) -> Samples:
-    labels = np.array([indices.get(label, -1) for label in records.labels.tolist()], np.int64)
-    rows = np.flatnonzero(labels >= 0)
-    kept = records.take(rows)
-    inputs = torch.from_numpy(np.ascontiguousarray(kept.inputs))
-    return Samples(inputs, torch.from_numpy(labels[rows]), kept.names, classes)

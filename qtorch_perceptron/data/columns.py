@@ -1,4 +1,4 @@
-"""What column names mean, and matching them to a trained model's."""
+"""What names mean, and matching a table's to a trained model's."""
 
 import re
 import unicodedata
@@ -6,16 +6,40 @@ import unicodedata
 from qtorch_perceptron.data.records import Layout
 from qtorch_perceptron.data.splits import listed
 
-LABEL_NAMES = frozenset({"label", "labels", "class", "classes", "target", "y"})
-_INDEX_NAME = re.compile(r"|#|id|idx|index|level_0|unnamed: \d+(\.\d+)?")
+_LABEL_NAME = re.compile(r"(label|class|target)(s|es)?( (label|class|name|id|idx|index))?")
+_INDEX_NAME = re.compile(
+    r"|#|idx|index|level 0|unnamed \d+( \d+)?|(.+ )?(id|uid|uuid)|id .+"
+    r"|(s|sl|sr|serial|row|line|sample|record|case|image) (no|nr|num|number|idx|index)"
+)
+_SPLITS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validate", "validation", "dev"), "val"),
+    **dict.fromkeys(("test", "testing", "t10k", "holdout"), "test"),
+}
 
 
 def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def words(name: str) -> list[str]:
+    """The parts of "PassengerId", "X_train" or "Sr. No.", in lower case."""
+    return re.findall(r"t10k|#|\d+|[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def is_label_name(name: str) -> bool:
+    return bool(_LABEL_NAME.fullmatch(" ".join(words(name))))
+
+
 def is_index_name(name: str) -> bool:
-    return bool(_INDEX_NAME.fullmatch(name_key(name)))
+    said = " ".join(words(name)) or name.strip()
+    return bool(_INDEX_NAME.fullmatch(said)) and not is_label_name(name)
+
+
+def split_named(name: str) -> str | None:
+    """The split that a name such as "training_set", "testset" or "X_valid" stands for."""
+    found = {_SPLITS.get(re.sub("(set|data)$", "", word)) for word in words(name)} - {None}
+    return found.pop() if len(found) == 1 else None
 
 
 def match_columns(names: list[str], layout: Layout, where: object) -> list[int] | None:

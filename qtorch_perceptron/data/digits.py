@@ -11,7 +11,6 @@ from qtorch_perceptron.data.base import InMemoryDataModule
 from qtorch_perceptron.data.download import fetch
 from qtorch_perceptron.data.records import Records, Source, row_names
 from qtorch_perceptron.data.splits import hold_out
-from qtorch_perceptron.data.tables import read_table
 
 UCI_URL = "https://archive.ics.uci.edu/ml/machine-learning-databases"
 BUNDLED_TEST_FRACTION = 0.3
@@ -35,6 +34,8 @@ class UciFile:
         return parse(fetch(self.name, f"{UCI_URL}/{self.folder}/{self.name}", parse))
 
     def _parse(self, path: Path) -> Records:
+        from qtorch_perceptron.data.readers.tables import read_table  # imports pandas
+
         records = read_table(path).train
         inputs = records.inputs
         labels, counts = np.unique(records.labels, return_counts=True)
@@ -63,7 +64,8 @@ SEMEION = UciFile(
 
 
 def read_digits() -> Source:
-    return Source("Digits, with its authors' split", DIGITS_TRAIN.load(), test=DIGITS_TEST.load())
+    train, test = DIGITS_TRAIN.load(), DIGITS_TEST.load()
+    return Source("Digits, with its authors' split", train, test=test, published=True)
 
 
 def read_semeion() -> Source:
@@ -94,8 +96,9 @@ class DigitsDataModule(InMemoryDataModule):
         records = Records(images, digits.target, row_names(len(images)))
         name = "scikit-learn's copy of Digits"
         if self.split == "resubstitution":
-            return Source(f"{name}, to train and test on the same images", records, test=records)
-        train, test = hold_out(records, BUNDLED_TEST_FRACTION, self.seed)
+            return _resubstitution(name, records)
+        held = hold_out(records.labels, BUNDLED_TEST_FRACTION, self.seed)
+        train, test = records.take(np.flatnonzero(~held)), records.take(np.flatnonzero(held))
         return Source(f"{name}, split 70/30 (stratified, seed {self.seed})", train, test=test)
 
 
@@ -122,7 +125,7 @@ class SemeionDataModule(InMemoryDataModule):
     def read(self) -> Source:
         records = SEMEION.load()
         if self.split == "resubstitution":
-            return Source("Semeion, to train and test on the same images", records, test=records)
+            return _resubstitution("Semeion", records)
         from sklearn.model_selection import StratifiedKFold
 
         splitter = StratifiedKFold(self.folds, shuffle=True, random_state=self.seed)
@@ -132,6 +135,11 @@ class SemeionDataModule(InMemoryDataModule):
             records.take(train),
             test=records.take(test),
         )
+
+
+def _resubstitution(name: str, records: Records) -> Source:
+    description = f"{name}, to train and test on the same images"
+    return Source(description, records, test=records, published=True)
 
 
 def _check_split(split: str, choices: tuple[str, ...]) -> None:

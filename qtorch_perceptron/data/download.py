@@ -2,16 +2,13 @@
 
 import hashlib
 import os
-import shutil
+import sys
 import tempfile
-import urllib.request
 from collections.abc import Callable
-from http.client import HTTPException
 from pathlib import Path
 
-from tqdm import tqdm
-
-_TIMEOUT_SECONDS = 30
+_TIMEOUT_SECONDS, _RETRIES = 30, 2
+_USER_AGENT = "qtorch-perceptron"
 
 
 def data_folder() -> Path:
@@ -40,7 +37,7 @@ def fetch(name: str, url: str, verify: Callable[[Path], object]) -> Path:
             _download(url, partial)
             verify(partial)
             partial.replace(path)
-    except (OSError, HTTPException, ValueError) as error:
+    except (OSError, ValueError) as error:
         raise OSError(
             f"Could not download {path.name} ({error}). Get it from {url} and save it as {path}, "
             "or set QTORCH_PERCEPTRON_DATA to a folder that has it."
@@ -61,11 +58,10 @@ def fetch_exact(name: str, url: str, md5: str) -> Path:
 
 
 def _download(url: str, path: Path) -> None:
-    with (
-        urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response,
-        path.open("wb") as file,
-        tqdm.wrapattr(
-            file, "write", response.length, desc=path.name, leave=False, disable=None
-        ) as counted,
-    ):
-        shutil.copyfileobj(response, counted)
+    import pooch  # training on data in memory does without it
+
+    files = pooch.Pooch(path.parent, "", {path.name: None}, {path.name: url}, _RETRIES)
+    downloader = pooch.HTTPDownloader(
+        sys.stderr.isatty(), headers={"User-Agent": _USER_AGENT}, timeout=_TIMEOUT_SECONDS
+    )
+    files.fetch(path.name, downloader=downloader)

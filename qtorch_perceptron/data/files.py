@@ -1,32 +1,37 @@
 """Users' own files, and public data sets by name."""
 
-import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from qtorch_perceptron.data.arrays import conform
+from qtorch_perceptron.data import limits
+from qtorch_perceptron.data.arrays import conform, conform_source
 from qtorch_perceptron.data.base import InMemoryDataModule
-from qtorch_perceptron.data.folders import list_images, read_folder, with_progress
-from qtorch_perceptron.data.images import SUFFIXES, open_image
+from qtorch_perceptron.data.images import reduced_size, resize_batch
 from qtorch_perceptron.data.named import READERS, find_reader
-from qtorch_perceptron.data.npz import read_npz, read_npz_inputs, reduce_images
-from qtorch_perceptron.data.records import Layout, Source
+from qtorch_perceptron.data.readers import read_path, refuse_table_options
+from qtorch_perceptron.data.records import Column, Label, Layout, Request, Source, joined
 from qtorch_perceptron.data.samples import Samples
-from qtorch_perceptron.data.splits import listed
-from qtorch_perceptron.data.tables import read_table, read_table_inputs
 
 
 class FileDataModule(InMemoryDataModule):
-    """Data from a path or by name. A source with no splits of its own is split 70/10/20.
+    """Data from a path or by name. To train, a source with no splits is split 70/10/20.
 
     Args:
-        source: A folder with a subfolder for each class, an .npz file, a text table, or a name
-            such as "breastmnist", "mnist", "fashion-mnist" or "cifar10".
+        source: A folder or archive of images, a table, NumPy or IDX arrays, or a name such as
+            "breastmnist", "mnist", "fashion-mnist" or "cifar10".
         size: The longer side to reduce images to. By default 32; smaller images stay as they are.
-        label: A table's label column, by name or by position from 0. By default it is found.
+        label: A table's label column, by name or by position from 0. For a folder of images, the
+            level of the class folders, or "name" for the start of a file's name. By default it
+            is found.
+        ignore: A table's columns to leave out.
+        keep: Columns that are features, although they look like an index or the label.
     """
 
     default_validation = 0.125
@@ -36,6 +41,8 @@ class FileDataModule(InMemoryDataModule):
         source: str | Path,
         size: int | None = None,
         label: int | str | None = None,
+        ignore: list[int | str] | int | str | None = None,
+        keep: list[int | str] | int | str | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
@@ -44,59 +51,70 @@ class FileDataModule(InMemoryDataModule):
         self.source = source
         self.size = size
         self.label = label
+        self.ignore = ignore
+        self.keep = keep
 
     def read(self) -> Source:
+        return _reduce_images(self._read(), self.size)
+
+    def read_like(self, layout: Layout, classes: Sequence[Label]) -> Source:
+        return self._read(layout=layout, classes=classes)
+
+    def read_inputs(self, layout: Layout, classes: Sequence[Label] = ()) -> Samples:
+        """Every item of the source, in order, as the training data were read. Labels are -1."""
+        source = self._read(layout=layout, classes=classes, labelled=False)
+        items = joined(list(source.parts.values()))
+        inputs = torch.from_numpy(np.require(items.inputs, requirements=["C", "W"]))
+        return Samples(inputs, torch.full((len(items),), -1), list(map(str, items.names)))
+
+    def _read(self, **purpose: Any) -> Source:
+        request = Request(self.size, self.label, _some(self.ignore), _some(self.keep), **purpose)
         path = Path(self.source).expanduser()
-        suffix = path.suffix.lower()
-        if path.is_file() and suffix in SUFFIXES:
-            raise ValueError(f"{path} is one image. Give a folder with a subfolder for each class.")
-        if path.is_file() and suffix != ".npz":
-            return reduce_images(read_table(path, self.label), self.size)
-        read_named = find_reader(str(self.source))
-        if not path.exists() and read_named is None:
+        if path.exists():
+            return read_path(path, request)
+        if (read_named := find_reader(str(self.source))) is None:
             raise FileNotFoundError(
                 f"{path}: no such file or folder, nor one of the data sets {', '.join(READERS)}."
             )
-        if self.label is not None:
-            raise ValueError(f"label={self.label!r} is for tables, and {path} is not one.")
-        if path.is_dir():
-            return read_folder(path, self.size)
-        return reduce_images(read_named() if read_named else read_npz(path), self.size)
+        refuse_table_options(path, request)
+        source = replace(read_named(), published=True)
+        return conform_source(source, request.layout) if request.layout else source
 
 
-def read_inputs(path: str | Path, layout: Layout) -> Samples:
+def read_inputs(path: str | Path, layout: Layout, classes: Sequence[Label] = ()) -> Samples:
     """Read every item to predict, in order, as the training data were. All labels are -1.
 
-    Takes a folder of images, flat or nested, one image, an .npz file, or a table with or without
-    its label column.
+    Takes one image, or whatever `FileDataModule` does, with or without labels.
     """
-    path = Path(path).expanduser()
-    if not path.exists():
-        raise FileNotFoundError(f"{path}: no such file or folder.")
-    if path.is_dir():
-        names, others = list_images(path)
-        if others:
-            warnings.warn(f"{path}: left out, as not images: {listed(others, 3)}.", stacklevel=2)
-        files = (path / name for name in with_progress(names))
-        batches = [_conform(open_image(file), layout, file) for file in files]
-    elif path.suffix.lower() in SUFFIXES:
-        names, batches = [path.name], [_conform(open_image(path), layout, path)]
-    else:
-        is_npz = path.suffix.lower() == ".npz"
-        parts = read_npz_inputs(path) if is_npz else [read_table_inputs(path, layout)]
-        batches = [_conform(values, layout, path) for values, _ in parts]
-        names = [name for _, part in parts for name in part]
-    inputs = torch.cat(batches)
-    if len(inputs) != len(names):
-        raise ValueError(
-            f"{path}: its {len(names):,} rows are not samples of shape {tuple(layout['shape'])}. "
-            "Save a single sample as a batch of one."
-        )
-    return Samples(inputs, torch.full((len(names),), -1), names)
+    return FileDataModule(path).read_inputs(layout, classes)
 
 
-def _conform(values: Any, layout: Layout, path: Path) -> Tensor:
-    try:
-        return conform(values, layout)
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+def as_inputs(given: Any, layout: Layout, classes: Sequence[Label]) -> Tensor:
+    """`conform`, which also takes a path or a list of paths."""
+    paths = given if isinstance(given, list | tuple) else [given]
+    if paths and all(isinstance(path, str | PathLike) for path in paths):
+        return torch.cat([read_inputs(path, layout, classes).inputs for path in paths])
+    return conform(given, layout)
+
+
+def _some(columns: list[Column] | Column | None) -> tuple[Column, ...]:
+    return (columns,) if isinstance(columns, int | str) else tuple(columns or ())
+
+
+def _reduce_images(source: Source, size: int | None) -> Source:
+    """Shrink the images of a source that was read as arrays."""
+    shape = source.train.inputs.shape[1:]
+    if len(shape) == 1:
+        if size is not None:
+            raise ValueError(f"size={size} is for images, but {source.description} holds rows.")
+        limits.check_features(shape[0], source.description, "Keep fewer columns.")
+        return source
+    height, width = reduced_size(shape[1], shape[2], size)
+    limits.check_features(shape[0] * height * width, source.description, "Set a smaller size.")
+    if (height, width) == shape[1:]:
+        return source
+    return replace(
+        source.with_inputs(lambda inputs: resize_batch(inputs, height, width)),
+        description=f"{source.description}, reduced from {shape[1]}x{shape[2]} to {height}x{width}",
+        layout=source.layout | {"full_shape": list(shape)},
+    )

@@ -1,6 +1,5 @@
 """Public data sets by name."""
 
-import gzip
 import re
 import tarfile
 from collections.abc import Callable
@@ -11,7 +10,7 @@ import numpy as np
 
 from qtorch_perceptron.data.digits import read_digits, read_semeion
 from qtorch_perceptron.data.download import fetch_exact
-from qtorch_perceptron.data.npz import read_npz
+from qtorch_perceptron.data.readers.arrays import read_array_files, read_npz
 from qtorch_perceptron.data.records import Records, Source, row_names
 
 MEDMNIST_URL = "https://zenodo.org/records/10519652/files/{name}.npz?download=1"
@@ -50,20 +49,9 @@ def _read_mnist(name: str) -> Source:
     from torchvision import datasets
 
     listing = getattr(datasets, name)
-    train_images, train_labels, test_images, test_labels = (
-        gzip.decompress(
-            fetch_exact(f"{name}/raw/{file}", listing.mirrors[0] + file, md5).read_bytes()
-        )
-        for file, md5 in listing.resources
-    )
-
-    def records(images: bytes, labels: bytes, split: str) -> Records:
-        inputs = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 1, 28, 28)
-        names = row_names(len(inputs), f"{split}/")
-        return Records(inputs, np.frombuffer(labels, np.uint8, offset=8), names)
-
-    train = records(train_images, train_labels, "train")
-    return Source(name, train, test=records(test_images, test_labels, "test"))
+    for file, md5 in listing.resources:
+        path = fetch_exact(f"{name}/raw/{file}", listing.mirrors[0] + file, md5)
+    return replace(read_array_files(path.parent), description=name)
 
 
 def _read_cifar10() -> Source:

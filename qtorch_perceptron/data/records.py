@@ -1,13 +1,48 @@
-"""What every reader returns."""
+"""What every reader is asked for, and what it returns."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypedDict
 
 import numpy as np
 
 Label = int | float | bool | str
-Layout = dict[str, Any]
+Column = int | str
+
+# What it takes to read new data as the training data were read. Checkpoints hold it.
+Layout = TypedDict(
+    "Layout",
+    {
+        "shape": list[int],
+        "full_shape": list[int],  # before images were reduced
+        "image_files": bool,
+        "16_bit": bool,
+        "features": list[str],  # a table's column names, if it had any
+        "label": Column,  # the label column's name, or the part of an image's path
+        "label_columns": list[int],  # positions among the features and the label
+        "left_out": list[int],  # positions, in the whole table, of the columns that were neither
+        "task": list[Label | None],  # the positive and the negative class
+        "split": dict[str, Any],  # a checksum of the source, and the options that split it
+    },
+    total=False,
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    """How to read a source. `FileDataModule` explains the first four.
+
+    With a trained model's `layout` and `classes`, the inputs come back in that model's form.
+    Without `labelled`, every item is read, and its label is -1.
+    """
+
+    size: int | None = None
+    label: Column | None = None
+    ignore: Sequence[Column] = ()
+    keep: Sequence[Column] = ()
+    layout: Layout | None = None
+    classes: Sequence[Label] = ()
+    labelled: bool = True
 
 
 @dataclass(frozen=True)
@@ -16,28 +51,57 @@ class Records:
 
     inputs: np.ndarray
     labels: np.ndarray
-    names: Sequence[str]
+    names: Sequence[object] | np.ndarray
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self.inputs[rows], self.labels[rows], [self.names[row] for row in rows])
+        names = self.names if isinstance(self.names, np.ndarray) else np.array(self.names, object)
+        return type(self)(self.inputs.take(rows, axis=0), self.labels[rows], names[rows])
 
 
 @dataclass(frozen=True)
 class Source:
     """A data set as it was read, with only the splits that it brings itself.
 
-    `description` completes the sentence "Read ...". `layout` holds what, besides the shape, it
-    takes to read new data the same way.
+    `description` completes the sentence "Read ...". A source with one part has it as `train`.
+    The splits of a `published` one are a protocol, and stay whole even where they overlap.
     """
 
     description: str
     train: Records
     val: Records | None = None
     test: Records | None = None
-    layout: Layout = field(default_factory=dict)
+    layout: Layout = field(default_factory=Layout)
+    published: bool = False
+
+    @property
+    def parts(self) -> dict[str, Records]:
+        parts = {"train": self.train, "val": self.val, "test": self.test}
+        return {split: records for split, records in parts.items() if records is not None}
+
+    def with_inputs(self, change: Callable[[np.ndarray], np.ndarray]) -> Self:
+        parts: Any = {s: replace(r, inputs=change(r.inputs)) for s, r in self.parts.items()}
+        return replace(self, **parts)
+
+
+def source_of(description: str, parts: dict[str, Records], layout: Layout) -> Source:
+    """Parts by their split's name, of which a lone one is the whole source."""
+    if len(parts) == 1:
+        return Source(description, next(iter(parts.values())), layout=layout)
+    train = parts.get("train", next(iter(parts.values())).take(np.arange(0)))
+    return Source(description, train, parts.get("val"), parts.get("test"), layout)
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    if len(parts) == 1:
+        return parts[0]
+    return Records(
+        np.concatenate([part.inputs for part in parts]),
+        np.concatenate([part.labels for part in parts]),
+        [name for part in parts for name in part.names],
+    )
 
 
 def row_names(count: int, prefix: str = "") -> list[str]:

@@ -40,6 +40,11 @@ class Samples(Dataset[tuple[Tensor, Tensor]]):
         names = [self.names[index] for index in indices]
         return Samples(self.inputs.index_select(0, rows), self.labels.index_select(0, rows), names)
 
+    def take(self, rows: np.ndarray) -> "Samples":
+        taken = self.__getitems__(rows.tolist())
+        taken.classes = self.classes
+        return taken
+
     def collate(self) -> tuple[Tensor, Tensor]:
         """Return all items as one batch. `collate_fn=Samples.collate` skips all stacking."""
         return self.inputs, self.labels

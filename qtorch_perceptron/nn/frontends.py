@@ -1,12 +1,18 @@
 """Networks that turn images into the features that a head reads."""
 
+from collections import ChainMap
 from collections.abc import Sequence
+from hashlib import blake2b
+from pathlib import Path
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from qtorch_perceptron.nn.conv import QuantumConv2d
+from qtorch_perceptron.nn.pretrained import pretrained_network
+
+_REMEMBERED_VALUES = 2**27
 
 
 def _to_features(width: int, features: int, stagger: float = 0.0) -> list[nn.Module]:
@@ -91,12 +97,14 @@ class SmallCNN(nn.Module):
 
 
 class Backbone(nn.Module):
-    """A torchvision classifier whose last linear layer gives the features.
+    """A torchvision or timm classifier whose last linear layer gives the features.
 
     Args:
-        name: A name from ``torchvision.models.list_models()``.
+        name: A name from ``torchvision.models.list_models()``, or "timm/" and one of timm's. With
+            a tag, as in "timm/resnet18.a1_in1k", it is pretrained, from the Hugging Face hub.
         features: 64 features fill neurons of 6 qubits.
-        weights: Pretrained weights for torchvision to download, such as "DEFAULT".
+        weights: A file with the network's state, a name for torchvision to download, such as
+            "DEFAULT", or for timm "hf-hub:OWNER/MODEL". ``None`` starts from random weights.
         frozen: Train only the new last layer.
         size: Resize images to this side first.
     """
@@ -106,22 +114,18 @@ class Backbone(nn.Module):
         name: str = "resnet18",
         features: int = 64,
         *,
-        weights: str | None = None,
+        weights: str | Path | None = "auto",
         frozen: bool = False,
         size: int | None = None,
     ) -> None:
-        from torchvision import models  # slow to import
-
         super().__init__()
-        # ``weights`` is not kept: a checkpoint holds them, so loading it downloads nothing.
         self.name, self.features, self.frozen, self.size = name, features, frozen, size
+        self.weights = None  # A checkpoint holds them, so loading it downloads nothing.
         self.standardise = nn.BatchNorm2d(3, affine=False)
-        self.network = models.get_model(name, weights=weights).requires_grad_(not frozen)
-        path, last = list(self.network.named_modules())[-1]
-        if not isinstance(last, nn.Linear) or hasattr(self.network, "aux_logits"):
-            raise ValueError(f"name={name!r} does not end in a single linear layer; try resnet18")
-        self.network.set_submodule(path, nn.Identity())
-        self.project = nn.Sequential(*_to_features(last.in_features, features))
+        network, width = pretrained_network(name, None if weights is None else str(weights))
+        self.network = network.requires_grad_(not frozen)
+        self.project = nn.Sequential(*_to_features(width, features))
+        self._known: dict[bytes, Tensor] | None = None
         self.train()
 
     def train(self, mode: bool = True) -> Self:
@@ -129,9 +133,39 @@ class Backbone(nn.Module):
         self.network.train(mode and not self.frozen)
         return self
 
+    def remember(self, sample: Tensor) -> None:
+        """Until ``forget``, compute each image's frozen features once.
+
+        They must not depend on the batch, so ``sample`` fixes how images are standardised.
+        """
+        if not self.standardise.num_batches_tracked:
+            variance, mean = torch.var_mean(sample.float(), (0, 2, 3))
+            state = {"running_mean": mean.expand(3), "running_var": variance.expand(3)}
+            self.standardise.load_state_dict(state | {"num_batches_tracked": torch.tensor(1)})
+        self._known = {}
+
+    def forget(self) -> None:
+        self._known = None
+
     def forward(self, images: Tensor) -> Tensor:
+        if self._known is None or self.network.training:
+            return self.project(self._encode(images))
+        rows = images.float().contiguous().numpy(force=True)
+        keys = [blake2b(row, digest_size=16).digest() for row in rows]
+        fresh = {}
+        if new := [place for place, key in enumerate(keys) if key not in self._known]:
+            self.standardise.eval()
+            values = self._encode(images[new]).cpu()
+            self.standardise.train(self.training)
+            fresh = {keys[place]: row for place, row in zip(new, values, strict=True)}
+            if len(self._known) * values.shape[1] < _REMEMBERED_VALUES:
+                self._known |= fresh
+        known = ChainMap(fresh, self._known)
+        return self.project(torch.stack([known[key] for key in keys]).to(images))
+
+    def _encode(self, images: Tensor) -> Tensor:
         from torchvision.transforms.v2.functional import resize
 
         if self.size is not None:
             images = resize(images, [self.size, self.size])
-        return self.project(self.network(self.standardise(images.expand(-1, 3, -1, -1))))
+        return self.network(self.standardise(images.expand(-1, 3, -1, -1)))

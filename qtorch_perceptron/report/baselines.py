@@ -37,8 +37,11 @@ class Baseline:
 def fit_baselines(module: QuantumPerceptronModule, data: InMemoryDataModule) -> list[Baseline]:
     """The majority class and a logistic regression, fitted on the training data alone.
 
-    They are measured on the samples that the module was tested on.
+    They are measured on the samples that the module was tested on. There are none if ``data``
+    does not hold the module's training data.
     """
+    if not data.trained_on:
+        return []
     training, inputs = training_samples(module, data), tested_inputs(module, data)
     labels, classes = stored_test(module).labels, len(module.classes)
 

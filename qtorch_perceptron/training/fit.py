@@ -15,6 +15,7 @@ from qtorch_perceptron.checks import require_choice
 from qtorch_perceptron.metrics import METRICS
 from qtorch_perceptron.nn.augment import Augment
 from qtorch_perceptron.nn.costs import Pass, approve
+from qtorch_perceptron.nn.frontends import Backbone
 from qtorch_perceptron.nn.heads import Evaluation, Head
 from qtorch_perceptron.nn.model import Model, evaluating
 from qtorch_perceptron.optim import CounterRule, Rule
@@ -82,6 +83,8 @@ class Fit:
         self.plan: Plan | None = None
         self.evaluations: dict[str, Evaluation] = {}
         self._patterns: Tensor | None = None
+        frontend = model.frontend
+        self._frozen = frontend if isinstance(frontend, Backbone) and frontend.frozen else None
 
     @property
     def reached_goal(self) -> bool:
@@ -144,6 +147,9 @@ class Fit:
             if head.fits_thresholds:
                 head.fit_thresholds(self._read_sample(), self._labels)
         state.started = True
+        if self._frozen is not None and self.settings.augment is None:
+            sample = self.survey.inputs[:: 1 + len(self._labels) // 1024].to(head.unit.device)
+            self._frozen.remember(self.model.binarizer(sample) if self.model.binarizer else sample)
         self.share_state()
         self.start_epoch(epoch)  # a resumed fit may begin within one
 
@@ -224,6 +230,8 @@ class Fit:
         if self.state.best_state is not None:
             self.state.latest_state = self.state.latest_state or self._snapshot()
             self.model.load_state_dict(self.state.best_state)
+        if self._frozen is not None:
+            self._frozen.forget()
         # A test then meets the same journal entries, whether or not the fit was resumed.
         self._reseed_readouts(
             np.random.SeedSequence([self.state.seed, self.processes.rank], spawn_key=[1])

@@ -21,6 +21,7 @@ class Reading:
         processes: How many read as much, at the expense of the same account.
         adaptive: Spend the shots in rounds.
         also_exact: Keep the exact readouts of the same samples too.
+        check: May refuse the inputs, before any of them is read out.
     """
 
     def __init__(
@@ -31,9 +32,10 @@ class Reading:
         processes: int = 1,
         adaptive: bool = False,
         also_exact: bool = False,
+        check: Callable[[Tensor], object] = lambda _: None,
     ) -> None:
         self._model, self._join, self._processes = model, join, processes
-        self._adaptive, self._also_exact = adaptive, also_exact
+        self._adaptive, self._also_exact, self._check = adaptive, also_exact, check
         self._waiting: list[Tensor] = []
         self._readouts: list[Tensor] = []
         self._exact: list[Tensor] = []
@@ -57,6 +59,7 @@ class Reading:
 
     def _read(self) -> None:
         inputs, self._waiting = torch.cat(self._waiting), []
+        self._check(inputs)
         if self._processes > 1:
             everyones = costs.Pass(len(inputs), self._processes, adaptive=self._adaptive)
             costs.approve(self._model, [everyones], "this evaluation")

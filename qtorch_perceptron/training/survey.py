@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from qtorch_perceptron.data import sample_keys
 from qtorch_perceptron.metrics import Labels
 from qtorch_perceptron.training.batches import class_indices
 
@@ -18,6 +19,7 @@ from qtorch_perceptron.training.batches import class_indices
 _SAMPLE_SIZE = 4096
 _SAMPLE_VALUES = 2**24
 _LEAST_OF_A_CLASS = 8
+_MOST_KEYS = 2**24
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Survey:
         batch_size: The largest batch.
         batches: How many batches there are; infinite if the end was not reached.
         digest: A checksum of the samples that their order does not change.
+        keys: A checksum of each sample, up to a limit, by which a model knows it again.
     """
 
     inputs: Tensor
@@ -41,6 +44,7 @@ class Survey:
     batch_size: int
     batches: float
     digest: int
+    keys: np.ndarray
 
     @property
     def samples(self) -> float:
@@ -56,8 +60,11 @@ def survey(
     """
     kept, batch_size, digest = _EvenSample(), 0, 0
     count: float = 0
+    keys = []
     for inputs, labels in batches:
         inputs = inputs.detach().cpu()
+        if kept.counts.total() < _MOST_KEYS:
+            keys.append(sample_keys(inputs.float().numpy()))
         kept.add(inputs, labels)
         batch_size, count = max(batch_size, len(labels)), count + 1
         digest = (digest + _checksum(inputs, labels)) % 2**63
@@ -73,7 +80,9 @@ def survey(
     rows = sample_rows(class_indices(kept.labels, classes, inputs.device), sample_size(inputs[0]))
     counts = np.array([kept.counts[label] for label in classes])
     labels = [kept.labels[row] for row in rows.tolist()]
-    return Survey(inputs[rows], labels, classes, counts, batch_size, count, digest)
+    return Survey(
+        inputs[rows], labels, classes, counts, batch_size, count, digest, np.concatenate(keys)
+    )
 
 
 def sample_size(one_input: Tensor) -> int:

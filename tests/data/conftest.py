@@ -56,6 +56,7 @@ def server(tmp_path, monkeypatch):
             pass
 
     monkeypatch.setenv("QTORCH_PERCEPTRON_DATA", str(state.cache))
+    monkeypatch.setattr("time.sleep", lambda _: None)  # between two tries
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=state.served)) as http:
         state.url = f"http://127.0.0.1:{http.server_port}"

@@ -191,7 +191,7 @@ def test_bundled_digits_are_scikit_learns():
     assert not set(bundled.train_set.names) & set(bundled.test_set.names)
     assert len(bundled.test_set) == pytest.approx(0.3 * 1797, abs=5)
     assert bundled.val_set is None
-    assert bundled.layout == {"shape": [1, 8, 8]}
+    assert bundled.layout["shape"] == [1, 8, 8]
     rows = [int(name) for name in bundled.test_set.names]
     assert np.array_equal(bundled.test_set.inputs[:, 0], expected.images[rows])
     assert np.array_equal(bundled.test_set.labels, expected.target[rows])

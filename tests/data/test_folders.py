@@ -7,7 +7,8 @@ import torch
 from PIL import Image
 
 from qtorch_perceptron.data import conform, limits, read_inputs
-from qtorch_perceptron.data.folders import read_folder
+from qtorch_perceptron.data.readers.folders import read_folder
+from qtorch_perceptron.data.records import Request
 
 
 def save(path, image, **options):
@@ -67,7 +68,7 @@ def test_every_form_reads_like_the_clean_file(tmp_path, grey, name):
     fill(tmp_path, grey[:2])
     image, options = FORMS[name](grey[2])
     save(tmp_path / "c" / name, image, **options)
-    source = read_folder(tmp_path, None)
+    source = read_folder(tmp_path)
     assert source.train.inputs.dtype == np.uint8
     assert np.array_equal(source.train.inputs, grey[:3, None])
     layout = {"shape": [1, 8, 6], "image_files": True}
@@ -79,7 +80,7 @@ def test_one_bit_rotated_jpeg_and_dim_16_bit_images(tmp_path, grey):
     image, options = turned(grey[1])
     save(tmp_path / "b" / "photo.JPG", image, quality=100, **options)
     save(tmp_path / "c" / "dim.png", grey[2].astype(np.uint16))
-    bits, photo, dim = read_folder(tmp_path, None).train.inputs[:, 0]
+    bits, photo, dim = read_folder(tmp_path).train.inputs[:, 0]
     assert np.array_equal(bits, (grey[0] > 100) * 255)
     np.testing.assert_allclose(photo, grey[1], atol=2)
     np.testing.assert_allclose(dim * 257, grey[2], rtol=1e-6)
@@ -87,7 +88,7 @@ def test_one_bit_rotated_jpeg_and_dim_16_bit_images(tmp_path, grey):
 
 def test_one_colour_image_makes_the_set_colour(tmp_path, grey):
     colour = grey[1:4].transpose(1, 2, 0)
-    inputs = read_folder(fill(tmp_path, [grey[0], colour]), None).train.inputs
+    inputs = read_folder(fill(tmp_path, [grey[0], colour])).train.inputs
     assert np.array_equal(inputs, [[grey[0]] * 3, grey[1:4]])
 
 
@@ -95,7 +96,7 @@ def test_one_colour_image_makes_the_set_colour(tmp_path, grey):
 def test_large_images_are_averaged_down_alike_from_files_and_arrays(tmp_path, loaded, size, factor):
     images = np.random.default_rng(0).integers(0, 256, (4, 48, 64, 3), dtype=np.uint8)
     layout = loaded(fill(tmp_path, images), size=size).layout
-    inputs = read_folder(tmp_path, size).train.inputs[[0, 2, 1, 3]]
+    inputs = read_folder(tmp_path, Request(size)).train.inputs[[0, 2, 1, 3]]
     means = torch.nn.functional.avg_pool2d(torch.tensor(images).permute(0, 3, 1, 2).float(), factor)
     np.testing.assert_allclose(inputs, means, atol=1)
     assert np.array_equal(conform(images, layout), inputs)
@@ -139,7 +140,7 @@ def test_unlabelled_images_come_in_natural_order(tmp_path, grey):
     with pytest.raises(ValueError, match=r"0\.png.*\(1, 8, 8\)"):
         read_inputs(tmp_path / "0.png", {"shape": [1, 8, 8]})
     with pytest.raises(ValueError, match="one subfolder for each class"):
-        read_folder(tmp_path, None)
+        read_folder(tmp_path)
 
 
 def claiming(png, side):
@@ -160,26 +161,26 @@ def test_a_bad_image_is_named(tmp_path, grey, damage, message):
     path = fill(tmp_path, grey) / "b" / "3.png"
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ValueError, match=rf"3\.png.*{message}"):
-        read_folder(tmp_path, None)
+        read_folder(tmp_path)
 
 
 def test_a_stack_of_frames_is_not_cut_to_its_first(tmp_path, grey):
     second = Image.fromarray(grey[1])
     save(tmp_path / "a" / "stack.tif", grey[0], save_all=True, append_images=[second])
     with pytest.raises(ValueError, match=r"stack\.tif.*several frames"):
-        read_folder(tmp_path, None)
+        read_folder(tmp_path)
 
 
 def test_a_looping_link_is_refused(tmp_path, grey):
     (fill(tmp_path, grey) / "a" / "up").symlink_to(tmp_path)
     with pytest.raises(ValueError, match="up: this link"):
-        read_folder(tmp_path, None)
+        read_folder(tmp_path)
 
 
 def test_limits_on_features_and_memory(tmp_path, monkeypatch):
     fill(tmp_path, np.zeros((2, 300, 300), np.uint8))
     with pytest.raises(ValueError, match=r"90,000 features.*smaller size"):
-        read_folder(tmp_path, 300)
+        read_folder(tmp_path, Request(300))
     monkeypatch.setattr(limits, "MAX_BYTES", 2000)
     with pytest.raises(ValueError, match="2,048 bytes"):
-        read_folder(tmp_path, None)
+        read_folder(tmp_path)

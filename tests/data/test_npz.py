@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qtorch_perceptron.data import conform, read_inputs
-from qtorch_perceptron.data.npz import read_npz
+from qtorch_perceptron.data.readers.arrays import read_npz
 
 X = np.arange(6 * 5 * 7, dtype=np.uint8).reshape(6, 5, 7)
 Y = np.array([0, 1, 2] * 2)
@@ -64,7 +64,7 @@ def test_large_images_are_reduced_and_new_ones_follow(npz, loaded):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"data": X, "target": Y}, "'data', 'target'. Expected X and y"),
+        ({"arr_0": X, "arr_1": Y}, "'arr_0', 'arr_1'. Expected X and y"),
         ({"X": X}, "Expected X and y"),
         ({"X": X, "y": Y[:5]}, r"6 samples.*\(5,\)"),
         ({"X": X, "y": np.ones((6, 14))}, "one label"),

@@ -112,12 +112,13 @@ def test_bad_splits_are_refused():
 
 def test_medmnist_is_checked_by_its_sum(server, monkeypatch, loaded):
     path = server.served / "breastmnist.npz"
-    np.savez(path, train_images=np.ones((20, 28, 28)), train_labels=np.arange(20)[:, None] % 2)
+    images = np.arange(20)[:, None, None] * np.ones((28, 28))
+    np.savez(path, train_images=images, train_labels=np.arange(20)[:, None] % 2)
     monkeypatch.setattr(named, "MEDMNIST_URL", server.url + "/{name}.npz")
     with pytest.raises(OSError, match="MD5"):
         loaded("BreastMNIST")
     monkeypatch.setitem(named.MEDMNIST_MD5, "breastmnist", md5(path))
-    assert loaded("BreastMNIST").layout == {"shape": [1, 28, 28]}
+    assert loaded("BreastMNIST").layout["shape"] == [1, 28, 28]
 
 
 @pytest.mark.parametrize(("name", "kind"), [("mnist", "MNIST"), ("Fashion-MNIST", "FashionMNIST")])

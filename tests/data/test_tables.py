@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qtorch_perceptron.data import limits, read_inputs
-from qtorch_perceptron.data.tables import read_table
+from qtorch_perceptron.data.readers.tables import read_table
+from qtorch_perceptron.data.records import Request
 
 CLEAN = "width,height,kind\n1.5,2,café\n-2.25,30,big dog\n4,5,café\n"
 
@@ -84,7 +85,7 @@ def test_pandas_default_column_names_are_not_a_sample(table, digits):
     rows = np.c_[digits[0].reshape(-1, 64), digits[1]]
     source = read_table(table(pd.DataFrame(rows).to_csv(index=False)))
     assert np.array_equal(np.c_[source.train.inputs, source.train.labels], rows)
-    assert "column names: row 1" in source.description
+    assert "data from row 2" in source.description
 
 
 @pytest.mark.parametrize("one_hot", [False, True])
@@ -117,9 +118,9 @@ def test_an_unclear_label_can_be_chosen(table, label):
     path = table("a,b,c\n" + "0,0.5,1\n1,0.7,2\n" * 3)
     with pytest.raises(ValueError, match=r"unclear.*'a' or column 'c'.*--data\.label"):
         read_table(path)
-    assert read_table(path, label).train.labels.tolist() == [0, 1] * 3
+    assert read_table(path, Request(label=label)).train.labels.tolist() == [0, 1] * 3
     with pytest.raises(ValueError, match=r"label='d'.*'a', 'b', 'c'"):
-        read_table(path, "d")
+        read_table(path, Request(label="d"))
 
 
 @pytest.mark.parametrize(
@@ -138,10 +139,10 @@ def test_an_unclear_label_can_be_chosen(table, label):
         ("a,label\n1,0\n2,NA\n3,1\n", "row 3, column 'label': 'NA' is not a class"),
         ("a;label\n1,234;x\n5;y\n", "row 2, .*'1,234' may or may not be in thousands"),
         ("a;label\n1,5;x\n1.234;y\n", "row 3, .*thousands"),
-        ("a,b,label\n", "no rows of numbers"),
-        ("", "no rows of numbers"),
+        ("a,b,label\n", "no rows below the column names"),
+        ("", "no rows"),
         ("1\n2\n", "at least one column of features"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (b"\0\1\2" * 9, "neither a text table"),
     ],
 )
 def test_bad_tables_name_the_file_and_the_row(table, text, message):

@@ -14,6 +14,7 @@ from qtorch_perceptron.training.reading import Reading
 from qtorch_perceptron.training.state import FitState
 from qtorch_perceptron.training.trainer import data, private, schedule
 from qtorch_perceptron.training.trainer.options import refuse_schedules
+from qtorch_perceptron.training.trainer.remembering import layout_after, seen_after
 from qtorch_perceptron.training.trainer.resuming import fingerprints, refuse_other_run
 
 
@@ -31,6 +32,14 @@ class Driver:
     def resume(self, trainer: Trainer, checkpoint: dict[str, Any], saved: FitState) -> None:
         refuse_other_run(trainer, saved, checkpoint["global_step"], self._data)
         self.bookmark.set_from(checkpoint)
+
+    def remember(self, module: Any) -> None:
+        """Note this fit's data in the module, unless it does not suit the model."""
+        layout = layout_after(module.layout, module.trainer)
+        module.check_inputs(self.survey.inputs)
+        module.layout, module.seen = layout, seen_after(module.seen, self.survey, self._validation)
+        if self._validation is not None:
+            module.check_inputs(self._validation.inputs)
 
     def make_fit(self, trainer: Trainer, model: Model, settings: Settings, state: FitState) -> Fit:
         state.data, processes = self._data, schedule.processes_of(trainer)
@@ -92,7 +101,7 @@ class Driver:
 
 
 def gather(
-    trainer: Trainer, model: Model, reading: Reading | None, batch: Any, **options: bool
+    trainer: Trainer, model: Model, reading: Reading | None, batch: Any, **options: Any
 ) -> Reading:
     """Add a validation or test batch to the reading, or begin one with it."""
     if trainer.testing:

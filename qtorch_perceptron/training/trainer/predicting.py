@@ -1,5 +1,6 @@
 """``Trainer.predict`` on a sampler: all of its batches are priced first, and sent together."""
 
+from collections.abc import Callable
 from itertools import islice
 
 import torch
@@ -29,10 +30,12 @@ class ReadAhead:
         self._repeats = same and trainer.world_size == 1
         self._scores: dict[Key, Tensor] = {}
 
-    def read(self, trainer: Trainer, model: Model, adaptive: bool) -> None:
+    def read(
+        self, trainer: Trainer, model: Model, adaptive: bool, check: Callable[[Tensor], Tensor]
+    ) -> None:
         limits = [limit * trainer.world_size for limit in trainer.num_predict_batches]
         batches = {
-            (loader, index): as_batch(model, inputs)
+            (loader, index): check(as_batch(model, inputs))
             for (loader, index), inputs in self._batches.items()
             if index < limits[loader]
         }
