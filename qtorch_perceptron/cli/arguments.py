@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from qtorch_perceptron import checkpoint
+from qtorch_perceptron.data import FileDataModule
 from qtorch_perceptron.devices import ShotBudgetError
 
 QUICKSTART = Path(__file__).with_name("quickstart.yaml")
@@ -34,8 +35,10 @@ def complete(args: list[str]) -> list[str]:
         elif option == "--model.sampler" and value in SAMPLERS:
             words[index + 1] = f"qtorch_perceptron.samplers.{value}"
         elif option == "--ckpt_path":
-            checkpoint.read(value)  # a clear message, before Lightning trips over a bad file
-            inherited = _run_settings(command, Path(value).with_name("config.yaml"), words)
+            saved = checkpoint.read(value)  # a clear message, before Lightning trips over it
+            # The run's label position or sample size need not suit other data.
+            if command == "fit" or "--data" not in words or "seen" not in checkpoint.record(saved):
+                inherited = _run_settings(command, Path(value).with_name("config.yaml"))
     return [command, *inherited, *words]
 
 
@@ -47,6 +50,21 @@ def names_data(args: list[str]) -> bool:
         path.is_file() and "data" in (yaml.safe_load(path.read_text(encoding="utf-8")) or ())
         for path in configs
     )
+
+
+def refuse_unknown_samples(path: Path, data: FileDataModule, split: str) -> None:
+    """A format-1 checkpoint cannot tell its training file, perhaps moved, from a new one."""
+    saved, config = checkpoint.record(checkpoint.read(path)), path.with_name("config.yaml")
+    if "seen" in saved or data.independent:
+        return
+    run = _flat(yaml.safe_load(config.read_text(encoding="utf-8"))) if config.is_file() else {}
+    is_own = run.get("data.source") == str(data.source)
+    if not is_own and split not in data.read_like(saved["layout"], saved["classes"]).parts:
+        raise ValueError(
+            f"{path} does not record its training samples. If all of {data.source} is new to it, "
+            "add --data.independent true. If it is the run's data, name it in the run's "
+            "config.yaml, beside the checkpoint"
+        )
 
 
 def refuse_other_model(resumed: Path, settings: dict[str, Any]) -> None:
@@ -101,13 +119,11 @@ def _data_module(value: str) -> str:
     return json.dumps(module, ensure_ascii=False)
 
 
-def _run_settings(command: str, config: Path, words: list[str]) -> list[str]:
+def _run_settings(command: str, config: Path) -> list[str]:
     """A resumed fit keeps all its settings. A test keeps the data, but not a costly sampler."""
     if not config.is_file() or command == "predict":
         return []
     if command == "fit":
         return ["--config", str(config)]
     data = yaml.safe_load(config.read_text(encoding="utf-8"))["data"]
-    if "--data" in words:  # The run's label position or sample size need not suit other data.
-        return []
     return ["--data", json.dumps(data, ensure_ascii=False)]

@@ -14,7 +14,7 @@ from lightning.pytorch.loggers import CSVLogger
 from lightning.pytorch.plugins.io import CheckpointIO
 
 from qtorch_perceptron import checkpoint
-from qtorch_perceptron.cli.arguments import names_data, refuse_other_model
+from qtorch_perceptron.cli.arguments import names_data, refuse_other_model, refuse_unknown_samples
 from qtorch_perceptron.cli.planning import PlanFitAndTest, evaluation_pass, print_plan
 from qtorch_perceptron.cli.run_folder import RunFolder
 from qtorch_perceptron.data import FileDataModule, InMemoryDataModule, write_predictions
@@ -157,6 +157,8 @@ class Commands(LightningCLI):
 
     def _plan_evaluation(self, command: str, stage: str) -> None:
         """A real run needs no more than this: its reading is refused whole, or not at all."""
+        if isinstance(self.datamodule, FileDataModule):
+            refuse_unknown_samples(Path(self.config[command].ckpt_path), self.datamodule, stage)
         if self._dry_run:
             self.model.restore(checkpoint.read(self.config[command].ckpt_path))
             self.datamodule.prepare_data()

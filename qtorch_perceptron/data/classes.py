@@ -35,7 +35,7 @@ def classes_of(labels: np.ndarray) -> list[Label]:
 
 def class_places(labels: np.ndarray, classes: Sequence[Label]) -> np.ndarray:
     """Each label's index in `classes`, however it is spelt, or -1."""
-    distinct, rows = np.unique(labels, return_inverse=True)
+    distinct = np.unique(labels)
     key = _key_for(classes)
     exact = {label: place for place, label in enumerate(classes)}
     # A file or a command line cannot always tell the folder "3" from the number 3.
@@ -45,7 +45,7 @@ def class_places(labels: np.ndarray, classes: Sequence[Label]) -> np.ndarray:
         exact.get(label, loose.get(text := key(str(label)), loose.get(_as_number(text), -1)))
         for label in distinct.tolist()
     ]
-    return np.array(places, np.int64)[rows]
+    return np.array(places, np.int64)[np.searchsorted(distinct, labels)]
 
 
 def choose_task(

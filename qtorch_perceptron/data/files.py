@@ -65,7 +65,7 @@ class FileDataModule(InMemoryDataModule):
         source = self._read(layout=layout, classes=classes, labelled=False)
         items = joined(list(source.parts.values()))
         inputs = torch.from_numpy(np.require(items.inputs, requirements=["C", "W"]))
-        return Samples(inputs, torch.full((len(items),), -1), list(map(str, items.names)))
+        return Samples(inputs, torch.full((len(items),), -1), items.names)
 
     def _read(self, **purpose: Any) -> Source:
         request = Request(self.size, self.label, _some(self.ignore), _some(self.keep), **purpose)

@@ -231,8 +231,7 @@ def _samples(
 ) -> Samples:
     kept = records.take(rows := rows[labels[rows] >= 0])
     inputs = torch.from_numpy(np.ascontiguousarray(kept.inputs))
-    names = list(map(str, np.asarray(kept.names).tolist()))
-    return Samples(inputs, torch.from_numpy(labels[rows]), names, classes)
+    return Samples(inputs, torch.from_numpy(labels[rows]), kept.names, classes)
 
 
 def _checksum(keys: dict[str, np.ndarray]) -> str:

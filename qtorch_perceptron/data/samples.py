@@ -1,6 +1,7 @@
 """The in-memory data set behind every data module."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -21,29 +22,36 @@ class Samples(Dataset[tuple[Tensor, Tensor]]):
     """
 
     def __init__(
-        self, inputs: Tensor, labels: Tensor, names: Sequence[str], classes: Sequence[Label] = ()
+        self,
+        inputs: Tensor,
+        labels: Tensor,
+        names: Sequence[object] | np.ndarray,
+        classes: Sequence[Label] = (),
     ) -> None:
         self.inputs = inputs
         self.labels = labels
-        self.names = names
+        self._names = names if isinstance(names, np.ndarray) else np.array(names, object)
         self.classes = classes
 
+    @cached_property
+    def names(self) -> list[str]:
+        # Spelling out a large table's row numbers takes a third as long as parsing it.
+        return list(map(str, self._names.tolist()))
+
     def __len__(self) -> int:
-        return len(self.names)
+        return len(self._names)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         return self.inputs[index], self.labels[index]
 
     def __getitems__(self, indices: Sequence[int]) -> "Samples":
         # Still a sequence of pairs, so a DataLoader with the default collate function works too.
-        rows = torch.from_numpy(np.array(indices, dtype=np.int64))
-        names = [self.names[index] for index in indices]
-        return Samples(self.inputs.index_select(0, rows), self.labels.index_select(0, rows), names)
+        return self.take(np.array(indices, dtype=np.int64))
 
     def take(self, rows: np.ndarray) -> "Samples":
-        taken = self.__getitems__(rows.tolist())
-        taken.classes = self.classes
-        return taken
+        index = torch.from_numpy(rows)
+        inputs, labels = self.inputs.index_select(0, index), self.labels.index_select(0, index)
+        return Samples(inputs, labels, self._names[rows], self.classes)
 
     def collate(self) -> tuple[Tensor, Tensor]:
         """Return all items as one batch. `collate_fn=Samples.collate` skips all stacking."""

@@ -63,7 +63,7 @@ class Scale:
         too_large = (sizes > _FACTOR * largest).sum() > 0.1 * np.count_nonzero(sizes)
         negative = (rows < -0.1 * peak).mean() if min(self.low) >= 0 else 0
         # A dark picture holds small whole numbers, and a rescaled one holds fractions.
-        is_rescaled = (rows % 1).any() and (peak <= 1 or negative > 0.25)
+        is_rescaled = (rows % 1).any() and (peak <= 1 < self.faint / 2 or negative > 0.25)
         too_small = peak < self.faint / _FACTOR and (several or is_rescaled)
         return bool(too_large or too_small or negative > (0.25 if several else 0.5))
 

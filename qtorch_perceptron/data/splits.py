@@ -7,18 +7,19 @@ import numpy as np
 
 
 def hold_out(
-    labels: np.ndarray, fraction: float, seed: int, keys: np.ndarray | None = None
+    classes: np.ndarray, fraction: float, seed: int, keys: np.ndarray | None = None
 ) -> np.ndarray:
-    """Return which rows to hold out. Rows with equal `keys` count as one, and stay together.
+    """Return which rows to hold out, given their class indices.
 
-    Every class keeps at least one row, and gives at least one if it has two.
+    Rows with equal `keys` count as one, and stay together. Every class keeps at least one row,
+    and gives at least one if it has two.
     """
-    _, classes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    counts = np.bincount(classes)
     if keys is None or np.diff(np.sort(keys)).all():
-        quotas = np.minimum(np.maximum(np.round(fraction * counts), 1), counts - 1)
+        quotas = np.minimum(np.maximum(np.round(fraction * counts), 1), counts - 1).clip(min=0)
         return _drawn(classes, counts, quotas, seed)
     _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
-    held, leaders = np.zeros(len(labels), bool), np.sort(firsts)
+    held, leaders = np.zeros(len(classes), bool), np.sort(firsts)
     held[leaders] = hold_out(classes[leaders], fraction, seed)
     held = held[firsts[groups]]
     # A class may consist of rows that equal other classes' rows.
@@ -34,12 +35,12 @@ def stratified_rows(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
 
 
 def _drawn(classes: np.ndarray, counts: np.ndarray, quotas: np.ndarray, seed: int) -> np.ndarray:
-    order = np.random.default_rng(seed).random(len(classes)).argsort()
-    order = order[classes[order].astype(np.min_scalar_type(len(counts))).argsort(stable=True)]
-    rank_in_class = np.arange(len(classes)) - np.repeat(counts.cumsum() - counts, counts)
-    drawn = np.zeros(len(classes), dtype=bool)
-    drawn[order] = rank_in_class < np.repeat(quotas, counts)
-    return drawn
+    """In each class, the rows with the lowest random numbers."""
+    lots = np.random.default_rng(seed).random(len(classes))
+    by_class = lots[classes.astype(np.min_scalar_type(len(counts))).argsort(stable=True)]
+    groups = zip(np.split(by_class, counts.cumsum()[:-1]), quotas.astype(int), strict=True)
+    cuts = [np.partition(group, quota - 1)[quota - 1] if quota else -1 for group, quota in groups]
+    return lots <= np.array(cuts)[classes]
 
 
 def natural_order(text: str) -> tuple[list[int | str], str]:

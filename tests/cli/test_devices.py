@@ -160,3 +160,15 @@ def test_a_dry_run_without_a_sampler_trains_nothing(table, capsys):
     main(["fit", *table, "--dry_run"])
     assert "no circuit would be run" in capsys.readouterr().out
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("command", ["test", "validate", "predict", "fit"])
+def test_data_on_another_scale_is_refused_before_any_job(command, table, trained, cloud):
+    with np.load("table.npz") as arrays:
+        values, labels = arrays["X"], arrays["y"]
+    good = {"x_train": values, "y_train": labels} if command == "fit" else {}
+    np.savez("scaled.npz", x_test=values * 255, y_test=labels, **good)
+    model = (*table[1:], "--trainer.max_epochs=1") if command == "fit" else [trained]
+    with pytest.raises(SystemExit, match="another scale"):
+        main([command, *model, IBM, *SMALL, "--data=scaled.npz"])
+    assert cloud.sent == []

@@ -46,9 +46,16 @@ def real_data():
 def server(tmp_path, monkeypatch):
     """A loopback server for the files in `.served`, and an empty data folder `.cache`."""
     state = SimpleNamespace(served=tmp_path / "served", cache=tmp_path / "cache", requests=[])
+    state.failures = []
     state.served.mkdir()
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            state.agent = self.headers["User-Agent"]
+            if state.failures:
+                return self.send_error(state.failures.pop())
+            return super().do_GET()
+
         def log_request(self, *_):
             state.requests.append(self.path)
 

@@ -208,3 +208,38 @@ def test_a_sample_of_the_test_set_is_seeded_and_stratified(size):
     assert len(set(sample) & set(names(0)[0])) == size
     assert positives == round(size * 183 / 1797)
     assert names(0, test_samples=size)[0] == sample != names(1, test_samples=size)[0]
+
+
+class Repeating(InMemoryDataModule):
+    def __init__(self, values, labels, test=None, **options):
+        super().__init__(**options)
+        self.parts = [
+            Records(np.float32(v)[:, None], np.array(k), row_names(len(v)))
+            for v, k in ((values, labels), *([test] if test else []))
+        ]
+        self.setup()
+
+    def read(self):
+        return Source("rows", self.parts[0], None, *self.parts[1:])
+
+
+@given(st.lists(st.tuples(st.integers(0, 25), st.integers(0, 3)), max_size=80), st.integers(0, 99))
+def test_equal_samples_stay_on_one_side_of_a_drawn_split(pairs, seed):
+    values, labels = zip(*pairs, *((100 + n, n % 2) for n in range(12)), strict=True)
+    data = Repeating(values, labels, validation=0.2, seed=seed)
+    parts = [part for part in (data.train_set, data.val_set, data.test_set) if part]
+    assert sum(map(len, parts)) == len(values)
+    assert sum(len(part.inputs.unique()) for part in parts) == len(set(values))
+    assert len(data.train_set.labels.unique()) == len(set(labels))
+
+
+def test_independent_samples_may_repeat_across_splits():
+    with pytest.raises(ValueError, match="independent"):
+        Repeating([0, 1] * 10, [0, 1] * 10)
+    assert len(Repeating([0, 1] * 10, [0, 1] * 10, independent=True).test_set) == 4
+
+
+def test_a_sources_own_test_split_loses_its_training_samples():
+    data = Repeating([0, 1, 2, 3], [0, 1] * 2, test=([3, 4, -0.0, 5], [1, 0, 0, 1]))
+    assert data.test_set.inputs.flatten().tolist() == [4, 5]
+    assert "Left out: 2 test samples" in data.summary

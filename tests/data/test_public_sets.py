@@ -85,6 +85,13 @@ def test_a_damaged_download_is_not_kept(server, uci, damage):
     assert not list(server.cache.iterdir())
 
 
+def test_a_download_is_tried_again_and_says_who_asks(server, uci):
+    uci(digits.SEMEION)
+    server.failures = [503, 503]
+    assert len(ready(SemeionDataModule("resubstitution")).train_set) == 1593
+    assert server.agent == "qtorch-perceptron"
+
+
 def test_a_failed_download_says_where_to_put_the_file(server, uci):
     with pytest.raises(OSError, match="404") as error:
         ready(SemeionDataModule())

@@ -58,7 +58,10 @@ def _read_directory(root: Path, request: Request) -> Source:
         return arrays.read_array_files(array_files[0].parent, request)
     if tables and all(file.parent == tables[0].parent for file in tables):
         return _read_tables(tables, request)
-    return read_path(files[0], request) if len(files) == 1 else folders.read_folder(root, request)
+    # An archive within an archive could go on without end.
+    if len(files) == 1 and not files[0].name.lower().endswith(ARCHIVES):
+        return read_path(files[0], request)
+    return folders.read_folder(root, request)
 
 
 def _nearest(files: list[Path]) -> list[Path]:
@@ -96,8 +99,6 @@ def _read_archive(path: Path, request: Request) -> Source:
     """Unpacked into a temporary folder, of which no message should speak."""
     with TemporaryDirectory() as scratch:
         unpack(path, Path(scratch))
-        if any(name.lower().endswith(ARCHIVES) for name in folders.list_files(Path(scratch))[1]):
-            raise ValueError(f"{path}: holds another archive. Unpack it first.")
         try:
             source = _read_directory(Path(scratch), request)
         except ValueError as error:

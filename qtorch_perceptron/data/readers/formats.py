@@ -20,15 +20,17 @@ def read_grid(path: Path) -> Grid:
     elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
         grid = parse(path, _sheet_text(path).encode())
     else:
-        # Guessing among all encodings misreads short words, such as "crème" and "niño".
-        content = read_bytes(path) or b"\n"
-        text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-        if "\0" in text:
-            raise ValueError(f"{path}: neither a text table nor another format that is read.")
-        grid = parse(path, text.encode())
+        content = read_bytes(path)
+        grid = parse(path, content if content.isascii() else _as_utf8(content))
     if grid.frame.empty:
         raise ValueError(f"{path}: found no rows below the column names.")
     return grid
+
+
+def _as_utf8(content: bytes) -> bytes:
+    # Guessing among all encodings misreads short words, such as "crème" and "niño".
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    return (text or "").encode()
 
 
 def _sheet_text(path: Path) -> str:

@@ -72,14 +72,13 @@ def _choose(
     if len(columns) < 2:
         raise ValueError(f"{grid.path}: needs a label column and at least one column of features.")
     label = label or roles.label(columns)
-    _, classes, counts = np.unique(_labels(grid, label), return_inverse=True, return_counts=True)
-    if (
-        not grid.names
-        and roles.is_text[label[0]]
-        and counts[classes[0]] == 1 < np.sort(counts)[1] / 4
-    ):
-        problem = "could be a class of one sample or a column's name. If a name, make it 'label'"
-        grid.refuse(label[0], classes == classes[0], problem)
+    classes = grid.texts(label[0])[0] if len(label) == 1 else _labels(grid, label)
+    first, *others = np.bincount(classes)
+    if not grid.names and roles.is_text[label[0]] and first == 1 and min(others, default=0) > 4:
+        raise ValueError(
+            f"{grid.path}: row {grid.frame.index[0]} could be the header, or a class's only "
+            "sample. Give the table a header that names the label column 'label'."
+        )
     open_ = [column for column in columns if column not in label + keep]
     left_out, follow = roles.following(open_, classes)
     if is_chosen:  # Whoever picks the label from several columns of words wants no other one.

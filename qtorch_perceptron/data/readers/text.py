@@ -16,15 +16,19 @@ from qtorch_perceptron.data.columns import is_label_name
 from qtorch_perceptron.data.images import SUFFIXES
 from qtorch_perceptron.data.readers.grid import DECIMAL_COMMA, Grid, to_number
 
+_HEAD_CHARACTERS = 2**20
+
 Rows = dict[int, list[str]]  # The cells before any trailing separators, by the line's number.
 
 
 def parse(path: Path, content: bytes) -> Grid:
     """`content` is UTF-8."""
-    lines = content[: limits.MAX_FEATURES * 256].splitlines()[:200]
-    head = [line.decode(errors="replace").removeprefix("# ").strip(" ") for line in lines]
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8").readlines(_HEAD_CHARACTERS)
+    head = [line.removeprefix("# ").strip(" \n") for line in lines[:200]]
     for line in head:
-        separators = max(*map(line.count, "\t;,"), len(line.split()) - 1)
+        if "\0" in line:
+            raise ValueError(f"{path}: neither a text table nor another format that is read.")
+        separators = max(*map(line.count, "\t;,|"), len(line.split(None, 2**20)) - 1)
         limits.check_features(separators, path, "Keep fewer columns.")
     # In order of preference: decimal commas and spaces in names must not win a tie.
     splits = {separator: _rows(head, separator) for separator in "\t;,| "}
@@ -57,8 +61,8 @@ def parse(path: Path, content: bytes) -> Grid:
     frame = frame.dropna(how="all")
     ragged = frame.index[frame.iloc[:, width:].notna().any(axis=1)].tolist()
     if len(short := frame.index[frame[width - 1].isna()]):
-        lines = content.splitlines()
-        ragged += [n for n in short if len(_cells(lines[n - 1].decode(), separator)) < width]
+        every = content.splitlines()
+        ragged += [n for n in short if len(_cells(every[n - 1].decode(), separator)) < width]
     if ragged:
         raise ValueError(
             f"{path}, row {min(ragged)}: it is ragged or cut off, as the table has {width:,} "
