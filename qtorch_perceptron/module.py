@@ -24,6 +24,7 @@ from qtorch_perceptron.training.survey import Survey
 from qtorch_perceptron.training.trainer.driver import Driver, gather, log
 from qtorch_perceptron.training.trainer.options import refuse_options
 from qtorch_perceptron.training.trainer.predicting import ReadAhead, as_batch
+from qtorch_perceptron.training.trainer.remembering import show_checkpoint_to_data
 from qtorch_perceptron.training.trainer.stopping import FailOnSigterm
 
 if TYPE_CHECKING:
@@ -312,6 +313,7 @@ class QuantumPerceptronModule(LightningModule):
         if self._fitting:
             self._driver.resume(self.trainer, checkpoint, FitState(**record["training"]))
         self._take(record)
+        show_checkpoint_to_data(self)
 
     def _build(self, seen: Survey) -> None:
         if self.model.frontend is None and self.model.binarizer is not None:

@@ -35,10 +35,8 @@ def complete(args: list[str]) -> list[str]:
         elif option == "--model.sampler" and value in SAMPLERS:
             words[index + 1] = f"qtorch_perceptron.samplers.{value}"
         elif option == "--ckpt_path":
-            saved = checkpoint.read(value)  # a clear message, before Lightning trips over it
-            # The run's label position or sample size need not suit other data.
-            if command == "fit" or "--data" not in words or "seen" not in checkpoint.record(saved):
-                inherited = _run_settings(command, Path(value).with_name("config.yaml"))
+            checkpoint.read(value)  # a clear message, before Lightning trips over a bad file
+            inherited = _run_settings(command, Path(value), has_data="--data" in words)
     return [command, *inherited, *words]
 
 
@@ -119,11 +117,15 @@ def _data_module(value: str) -> str:
     return json.dumps(module, ensure_ascii=False)
 
 
-def _run_settings(command: str, config: Path) -> list[str]:
+def _run_settings(command: str, path: Path, has_data: bool) -> list[str]:
     """A resumed fit keeps all its settings. A test keeps the data, but not a costly sampler."""
+    config = path.with_name("config.yaml")
     if not config.is_file() or command == "predict":
         return []
     if command == "fit":
         return ["--config", str(config)]
+    # The run's label position or sample size need not suit other data, which the layout reads.
+    if has_data and "seen" in checkpoint.record(checkpoint.read(path)):
+        return []
     data = yaml.safe_load(config.read_text(encoding="utf-8"))["data"]
     return ["--data", json.dumps(data, ensure_ascii=False)]

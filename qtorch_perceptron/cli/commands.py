@@ -163,7 +163,7 @@ class Commands(LightningCLI):
             self.model.restore(checkpoint.read(self.config[command].ckpt_path))
             self.datamodule.prepare_data()
             if isinstance(self.datamodule, InMemoryDataModule):
-                self.datamodule.setup_for(self.model, stage)
+                self.datamodule.setup_for(self.model, command)
             else:
                 self.datamodule.setup(command)
             loader = getattr(self.datamodule, f"{stage}_dataloader")()

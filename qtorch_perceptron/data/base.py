@@ -88,7 +88,6 @@ class InMemoryDataModule(LightningDataModule):
         self.negative = negative
         self.independent = independent
         self._is_split = False
-        self._scored: tuple[Seen, str] | None = None
 
     def read(self) -> Source:
         raise NotImplementedError
@@ -98,11 +97,14 @@ class InMemoryDataModule(LightningDataModule):
         return conform_source(self.read(), layout)
 
     def setup(self, stage: str | None = None) -> None:
-        if stage not in (None, "fit") and self._scored_model() is not None:
-            return  # A Trainer loads the checkpoint after this, and asks for the loaders then.
+        model: Any = self.trainer and self.trainer.lightning_module
+        if stage not in (None, "fit") and isinstance(getattr(model, "seen", None), Seen):
+            if model.classes:  # Otherwise the module calls, once it has its checkpoint.
+                self.setup_for(model, stage)
+            return
         if not self._is_split:
             self._show(to_train(self.read(), self._options))
-            self._is_split, self._scored = True, None
+            self._is_split = True
         if self.val_set is None and stage == "validate":
             raise ValueError(_NO_VALIDATION)
         if self.val_set is None and stage == "fit" and self.trainer:
@@ -115,10 +117,9 @@ class InMemoryDataModule(LightningDataModule):
     def on_exception(self, exception: BaseException) -> None:
         self.teardown("fit")
 
-    def setup_for(self, model: Trained, split: str) -> None:
-        """Pick the samples that a trained model is scored on, for the `split` "val" or "test"."""
-        if self._scored and self._scored[0] is model.seen and self._scored[1] == split:
-            return
+    def setup_for(self, model: Trained, stage: str) -> None:
+        """Pick the samples on which to validate or test a trained model."""
+        split = "val" if stage == "validate" else "test"
         is_own = self._is_split and self.layout == model.layout
         if not (is_own and is_unseen(self, model.seen, split)):
             twin = copy(self)  # A source that draws its own splits must draw the fit's.
@@ -128,7 +129,6 @@ class InMemoryDataModule(LightningDataModule):
             self._is_split = False
         if split == "val" and self.val_set is None:
             raise ValueError(_NO_VALIDATION)
-        self._scored = model.seen, split
 
     def train_dataloader(self) -> DataLoader:
         # The sampler shuffles with seed + epoch: unscrambled, seed 1 would be seed 0 an epoch on.
@@ -141,13 +141,13 @@ class InMemoryDataModule(LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
-        if (model := self._scored_model()) is not None:
-            self.setup_for(model, "val")
+        if not hasattr(self, "val_set"):  # An untrained model says so in its first step.
+            self.setup()
         return [] if self.val_set is None else self._loader(self.val_set)
 
     def test_dataloader(self) -> DataLoader:
-        if (model := self._scored_model()) is not None:
-            self.setup_for(model, "test")
+        if not hasattr(self, "test_set"):
+            self.setup()
         return self._loader(self.test_set)
 
     def predict_dataloader(self) -> DataLoader:
@@ -162,14 +162,6 @@ class InMemoryDataModule(LightningDataModule):
             # Without a generator of its own, every pass draws from the global one.
             generator=torch.Generator(),
         )
-
-    def _scored_model(self) -> Any:
-        """Our model, while a Trainer runs it outside of a fit."""
-        trainer = self.trainer
-        if trainer is None or trainer.state.fn == "fit" or trainer.state.stage is None:
-            return None
-        model = trainer.lightning_module
-        return model if isinstance(getattr(model, "seen", None), Seen) else None
 
     @property
     def _options(self) -> Options:

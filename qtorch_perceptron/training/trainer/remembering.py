@@ -1,10 +1,22 @@
 """What a module keeps of the data that a Trainer fits it on."""
 
+from typing import Any
+
 import numpy as np
 from lightning.pytorch import Trainer
 
-from qtorch_perceptron.data import Layout, Scale, Seen
+from qtorch_perceptron.data import InMemoryDataModule, Layout, Scale, Seen
 from qtorch_perceptron.training.survey import Survey
+
+
+def show_checkpoint_to_data(module: Any) -> None:
+    """A Trainer sets the data up before it loads the checkpoint that says how to read it."""
+    try:
+        trainer = module.trainer
+    except RuntimeError:  # as in ``load_from_checkpoint``
+        return
+    if isinstance(trainer.datamodule, InMemoryDataModule) and trainer.state.fn != "fit":
+        trainer.datamodule.setup_for(module, trainer.state.fn)
 
 
 def seen_after(seen: Seen, training: Survey, validation: Survey | None) -> Seen:
