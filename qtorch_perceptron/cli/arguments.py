@@ -43,7 +43,9 @@ def complete(args: list[str]) -> list[str]:
 def names_data(args: list[str]) -> bool:
     """Whether the data is chosen, by an option or in a config, and not left to the default."""
     configs = (Path(value) for option, value in pairwise(args) if option in ("-c", "--config"))
-    chosen = any(arg.split("=")[0] in ("--data", "--data.split") for arg in args)
+    chosen = any(
+        arg.split("=")[0] in ("--data", "--data.class_path", "--data.split") for arg in args
+    )
     return chosen or any(
         path.is_file() and "data" in (yaml.safe_load(path.read_text(encoding="utf-8")) or ())
         for path in configs

@@ -120,7 +120,9 @@ class InMemoryDataModule(LightningDataModule):
     def setup_for(self, model: Trained, stage: str) -> None:
         """Pick the samples on which to validate or test a trained model."""
         split = "val" if stage == "validate" else "test"
-        is_own = self._is_split and self.layout == model.layout
+        is_own = self._is_split and (
+            self.layout == model.layout or model.seen.trained_on(self.train_set.inputs)
+        )
         if not (is_own and is_unseen(self, model.seen, split)):
             twin = copy(self)  # A source that draws its own splits must draw the fit's.
             twin.seed = model.layout.get("split", {}).get("seed", self.seed)
@@ -131,6 +133,8 @@ class InMemoryDataModule(LightningDataModule):
             raise ValueError(_NO_VALIDATION)
 
     def train_dataloader(self) -> DataLoader:
+        if not self._is_split:  # `train_set` may hold what another model was scored on.
+            self.setup()
         # The sampler shuffles with seed + epoch: unscrambled, seed 1 would be seed 0 an epoch on.
         seed = int(np.random.SeedSequence(self.seed).generate_state(1)[0])
         ranks, rank = (

@@ -79,7 +79,7 @@ def _key_for(classes: Sequence[Label]) -> Callable[[str], str]:
     """Letter case counts only among short codes, such as letters or the genotypes Aa and AA."""
     if all(len(str(label)) <= 2 for label in classes):
         return _tidy
-    return lambda label: name_key(_tidy(label))
+    return lambda label: name_key(_tidy(unicodedata.normalize("NFKC", label))).removesuffix(".")
 
 
 def _as_number(text: str) -> float | str:

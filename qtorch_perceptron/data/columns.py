@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from pathlib import PurePosixPath
 
+from qtorch_perceptron.data.images import SUFFIXES
 from qtorch_perceptron.data.records import Layout
 from qtorch_perceptron.data.splits import listed
 
 _LABEL_NAME = re.compile(r"(label|class|target)(s|es)?( (label|class|name|id|idx|index))?")
 _INDEX_NAME = re.compile(
-    r"|#|idx|index|level 0|unnamed \d+( \d+)?|(.+ )?(id|uid|uuid)|id .+"
+    r"|#|idx|index|level 0|unnamed \d+( \d+)?|(.+ )?(id|uid|uuid)|id (no|nr|num|number|code)"
     r"|(s|sl|sr|serial|row|line|sample|record|case|image) (no|nr|num|number|idx|index)"
 )
 _SPLITS = {
@@ -29,6 +31,10 @@ def words(name: str) -> list[str]:
 
 def is_label_name(name: str) -> bool:
     return bool(_LABEL_NAME.fullmatch(" ".join(words(name))))
+
+
+def is_image_name(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in SUFFIXES
 
 
 def is_index_name(name: str) -> bool:

@@ -45,6 +45,10 @@ class Seen:
             _union(self.validation, validation),
         )
 
+    def trained_on(self, inputs: Tensor) -> bool:
+        """Whether every one of these samples is known to be a training sample."""
+        return bool(among(sample_keys(inputs.numpy()), self.training).all())
+
     def as_plain(self) -> dict[str, Any]:
         return vars(self) | {"scale": self.scale and dict(vars(self.scale))}
 

@@ -40,7 +40,7 @@ def fit_baselines(module: QuantumPerceptronModule, data: InMemoryDataModule) -> 
     They are measured on the samples that the module was tested on. There are none if ``data``
     does not hold the module's training data.
     """
-    if not data.trained_on:
+    if not (data.trained_on and module.seen.trained_on(data.train_set.inputs)):
         return []
     training, inputs = training_samples(module, data), tested_inputs(module, data)
     labels, classes = stored_test(module).labels, len(module.classes)

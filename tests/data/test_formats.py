@@ -149,7 +149,7 @@ def test_debians_fashion_mnist_is_taken_as_it_is():
 
 
 @pytest.mark.parametrize(
-    "keys", ["X_valid y_valid", "validation_data validation_labels", "Xval yval"]
+    "keys", ["X_valid y_valid", "validation_data validation_labels", "Xval yval", "dev dev_labels"]
 )
 def test_other_names_for_a_validation_split_are_read(tmp_path, digits, keys):
     arrays = dict(zip(keys.split(), (digits[0][:30], digits[1][:30]), strict=True))

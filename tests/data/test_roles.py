@@ -37,6 +37,7 @@ def assert_only_noise(source, labels=LABELS):
         ({"site": SITE}, {"y": LABELS}, "'site' or column 'y'", "y"),
         ({"site": SITE}, {"sick": LABELS}, "'site' or column 'sick'", "sick"),
         ({"kind": LABELS}, {"repeated": FLAG}, "'kind' or column 'repeated'", "kind"),
+        ({"kind_id": LABELS}, {"repeated": FLAG}, "'kind_id' or column 'repeated'", "kind_id"),
         ({"y": LABELS}, {"class": FLAG}, "'class' or column 'y'", "y"),
         ({}, {"kind": LABELS, "repeated": FLAG}, "'kind' or column 'repeated'", "kind"),
         ({}, {"target": LABELS, "class": FLAG}, "'target' or column 'class'", "target"),
@@ -126,9 +127,9 @@ def test_a_one_hot_block_before_the_label_is_left_out_of_new_tables_too(tmp_path
 
 
 @pytest.mark.parametrize("rows", [3, 60])
-@pytest.mark.parametrize("last", ["b", "count"])
+@pytest.mark.parametrize("last", ["b", "count", "flag"])
 def test_an_index_in_a_bare_table_is_never_a_feature(tmp_path, loaded, rows, last):
-    frame = NOISE.assign(count=RNG.integers(5, 9, ROWS))[["a", last]]
+    frame = NOISE.assign(count=RNG.integers(5, 9, ROWS), flag=FLAG)[["a", last]]
     frame.assign(label=LABELS).to_csv(tmp_path / "train.csv", index=False)
     data, new = loaded(tmp_path / "train.csv"), frame.sample(rows, random_state=0)
     new.to_csv(path := tmp_path / "new.csv", header=False)
@@ -165,7 +166,7 @@ def test_a_column_of_splits_is_used(read):
 @pytest.mark.parametrize(
     ("spellings", "classes"),
     [
-        (["cat", "cat", "Cat", "cat ", "Big  dog", "Big dog"], ["Big dog", "cat"]),
+        (["cat", "cat", "Cat", "cat ", "cat.", "Big  dog", "Big dog"], ["Big dog", "cat"]),
         (["a", "A", "b ", "b"], ["A", "a", "b"]),
     ],
 )

@@ -71,7 +71,8 @@ def _nearest(files: list[Path]) -> list[Path]:
 
 def _read_tables(paths: list[Path], request: Request) -> Source:
     """One table, or one for each split, of which the later are read like the first."""
-    from qtorch_perceptron.data.readers.tables import LabelsMissing, read_table  # imports pandas
+    from qtorch_perceptron.data.readers.matching import LabelsMissing  # these import pandas
+    from qtorch_perceptron.data.readers.tables import read_table
 
     if len(paths) == 1:
         return read_table(paths[0], request)

@@ -101,8 +101,12 @@ def _read(
     try:
         for split in ("train", "val", "test"):
             key, label_key = _pick(names, "inputs", split), _pick(names, "labels", split)
-            if len(names) == 1 and not request.labelled:
-                key = names[0] if split == _split(names[0]) else None
+            # Inputs need no such word in their name if they are alone, or "a" beside "a_labels".
+            plain = [n for n in names if not _role(n) and _split(n) == split]
+            partners = [n for n in plain if len(names) == 1 or _rest(n) == _rest(label_key or "")]
+            key = key or next(iter(partners), None)
+            if key and request.labelled and not label_key and split == "train":
+                break
             if key is None or (request.labelled and label_key is None):
                 continue
             used |= {key, label_key}

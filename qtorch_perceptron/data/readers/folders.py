@@ -4,13 +4,13 @@ import os
 import re
 import unicodedata
 import warnings
+from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import numpy as np
 
-from qtorch_perceptron.data.columns import name_key, split_named, words
-from qtorch_perceptron.data.images import SUFFIXES
+from qtorch_perceptron.data.columns import is_image_name, name_key, split_named, words
 from qtorch_perceptron.data.readers.image_files import read_images
 from qtorch_perceptron.data.records import Column, Records, Request, Source, source_of
 from qtorch_perceptron.data.splits import listed, natural_order
@@ -26,7 +26,7 @@ def list_files(root: Path) -> tuple[list[str], list[str]]:
     images: list[str] = []
     others: list[str] = []
     for name in _walk(root, "", frozenset()):
-        (images if PurePosixPath(name).suffix.lower() in SUFFIXES else others).append(name)
+        (images if is_image_name(name) else others).append(name)
     return images, others
 
 
@@ -41,19 +41,17 @@ def read_folder(root: Path, request: Request = Request()) -> Source:  # noqa: B0
     if not images:
         found = f", only {listed(left_out, 3)}" if left_out else ""
         raise ValueError(f"{root}: found no PNG, JPEG, TIFF, BMP, GIF, WebP or PNM images{found}.")
+    if request.ignore or request.keep:
+        raise ValueError(f"ignore and keep are for tables, and {root} is a folder of images.")
     if not request.labelled:
         if left_out:
             warnings.warn(f"{root}: left out, as not images: {listed(left_out, 3)}.", stacklevel=2)
         inputs, _ = read_images(root, images, request)
         return Source(str(root), Records(inputs, np.full(len(images), -1), images))
 
-    by_name = request.layout and request.layout.get("label") == "name"
-    label = (
-        "name"
-        if request.label is None and by_name and not has_class_folders(images)
-        else request.label
-    )
-    places = _places(root, _unwrapped(_paths(images), request), label, request)
+    paths = _unwrapped(_paths(images), request)
+    label = _label_as_trained(paths, request) if request.label is None else request.label
+    places = _places(root, paths, label, request)
     left_out += [name for name in images if name not in places]
     inputs, layout = read_images(root, names := list(places), request)
     if label is not None:
@@ -100,6 +98,16 @@ def _unwrapped(paths: Paths, request: Request) -> Paths:
     return paths
 
 
+def _label_as_trained(paths: Paths, request: Request) -> Column | None:
+    """Where a trained model's classes are, if its training data needed a choice."""
+    classes = {name_key(str(label)) for label in request.classes}
+    levels = {n for parts in paths.values() for n, f in enumerate(parts) if name_key(f) in classes}
+    chosen = (request.layout or {}).get("label")
+    if isinstance(chosen, int) and levels:
+        return min(levels)
+    return "name" if chosen == "name" and not levels else None
+
+
 def _is_wrapper(folder: str) -> bool:
     return folder.lower() in _PLAIN_FOLDERS or split_named(folder) is not None
 
@@ -141,7 +149,7 @@ def _found_places(root: Path, paths: Paths, request: Request) -> dict[str, tuple
     kinds = set(splits.values())
     # Alone among other folders, "train" with no subfolders is a class, like "car".
     is_split = (len(kinds) > 1 and "train" in kinds) or (splits and len(splits) == len(below) > 1)
-    if is_split and any(below[top] for top in splits):
+    if is_split and any(below[top] for top in splits) and 2 * len(splits) >= len(below):
         if len(splits) > len(kinds):
             raise ValueError(f"{root}: two of {listed(list(splits))} name one split. Keep one.")
         places = {}
@@ -154,7 +162,7 @@ def _found_places(root: Path, paths: Paths, request: Request) -> dict[str, tuple
     seconds = [folder for folders in below.values() for folder in folders]
     if seconds and all(map(split_named, seconds)):
         return {name: (_split_in(parts[1:]), parts[0]) for name, parts in paths.items()}
-    shared = sorted({folder for folder in seconds if seconds.count(folder) > 1})
+    shared = [folder for folder, count in Counter(seconds).items() if count > 1]
     is_known = classes >= set(map(name_key, below))
     is_nested = any(below[top] and words(top) in (["train"], ["training"]) for top in splits)
     if not is_known and (is_split or is_nested or len(shared) > 1):

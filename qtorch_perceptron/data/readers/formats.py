@@ -1,5 +1,6 @@
 """A table from a text, Excel or Parquet file."""
 
+import csv
 from pathlib import Path
 from zipfile import is_zipfile
 
@@ -15,22 +16,27 @@ from qtorch_perceptron.data.splits import listed
 
 def read_grid(path: Path) -> Grid:
     suffix = path.suffix.lower()
-    if suffix in (".parquet", ".pq"):
-        grid = _read_parquet(path)
-    elif suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-        grid = parse(path, _sheet_text(path).encode())
-    else:
-        content = read_bytes(path)
-        grid = parse(path, content if content.isascii() else _as_utf8(content))
+    try:
+        if suffix in (".parquet", ".pq"):
+            grid = _read_parquet(path)
+        else:
+            is_sheet = suffix in (".xlsx", ".xlsm", ".xls", ".ods")
+            grid = parse(path, _sheet_text(path).encode() if is_sheet else _utf8(path))
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise ValueError(f"{path}: a ragged row or an unclosed quote. {error}".strip()) from error
     if grid.frame.empty:
         raise ValueError(f"{path}: found no rows below the column names.")
     return grid
 
 
-def _as_utf8(content: bytes) -> bytes:
-    # Guessing among all encodings misreads short words, such as "crème" and "niño".
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    return (text or "").encode()
+def _utf8(path: Path) -> bytes:
+    if not (content := read_bytes(path)).isascii():
+        # Guessing among all encodings misreads short words, such as "crème" and "niño".
+        text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+        content = (text or "").encode()
+    if b"\0" in content:
+        raise ValueError(f"{path}: neither a text table nor another format that is read.")
+    return content
 
 
 def _sheet_text(path: Path) -> str:

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path, PurePosixPath
 
-from qtorch_perceptron.data.columns import is_label_name, split_named, words
-from qtorch_perceptron.data.images import SUFFIXES
+from qtorch_perceptron.data.columns import is_image_name, is_label_name, split_named, words
 from qtorch_perceptron.data.readers.roles import Roles
 from qtorch_perceptron.data.records import Request
 from qtorch_perceptron.data.splits import listed
@@ -24,7 +23,7 @@ def find_listing(
     if layout and "label_columns" in layout:
         return None
     firsts = {column: str(grid.frame[column].iloc[0]).strip() for column in every}
-    named = [c for c in every if PurePosixPath(firsts[c]).suffix.lower() in SUFFIXES]
+    named = [c for c in every if is_image_name(firsts[c])]
     others = [c for c in columns if c not in named and not _is_about_a_file(roles.names[c])]
     numeric = [c for c in others if not (roles.is_text[c] or is_label_name(roles.names[c]))]
     # With nothing beside the label, an index may be the files' names without their suffix.
@@ -59,7 +58,7 @@ def _locate(table: Path, names: list[str]) -> list[str | None]:
         return list(names)
     by_ending: dict[str, list[str]] = {}
     for file in (f for depth in range(3) for f in root.glob("*/" * depth + "*.*")):
-        if file.suffix.lower() in SUFFIXES:
+        if is_image_name(file.name):
             parts = file.relative_to(root).parts
             for ending in ("/".join(parts[start:]) for start in range(len(parts))):
                 for key in (ending, ending.removesuffix(file.suffix)):

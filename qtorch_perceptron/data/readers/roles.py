@@ -25,8 +25,8 @@ class Roles:
     def __init__(self, grid: Grid) -> None:
         self.grid = grid
         self.names = grid.names or [""] * grid.frame.shape[1]
-        rows = np.random.default_rng(0).permutation(len(grid.frame))[:_SAMPLE_ROWS]
-        self._rows = np.sort(rows)
+        rng, count = np.random.default_rng(0), len(grid.frame)
+        self._rows = np.sort(rng.choice(count, min(count, _SAMPLE_ROWS), replace=False))
         self._sample = replace(grid, frame=grid.frame.take(self._rows))
         self._numbers = np.array([self._sample.numbers(c) for c in range(len(self.names))])
         self.is_text = np.isnan(self._numbers).mean(axis=1) > 0.5
@@ -54,13 +54,16 @@ class Roles:
         """Whether the column is blank, or names or counts the rows."""
         name, values = self.names[column], self._numbers[column]
         if is_label_name(name) or self.is_blank[column]:
-            return bool(self.is_blank[column])
+            return not is_label_name(name)
         # Past the first column, a missing name alone does not make an index.
         if self.grid.names and (name or not column) and is_index_name(name):
-            return True
+            # A few repeating values under "species_id" or "site_id" may be classes or a feature.
+            return len(words(name)) < 2 or not 1 < _distinct(values) <= min(
+                _MANY_CLASSES, len(values) / 4
+            )
         if self.is_text[column]:
             return not column and len(self._sample.texts(0)[1]) == len(values)
-        if not 2 < len(values) == _distinct(values) or not _are_whole(values):
+        if not self.names_rows(column):
             return False
         every = self.grid.numbers(column)
         if len(every) < _TELLING_ROWS:
@@ -69,15 +72,20 @@ class Roles:
             counts = np.ptp(every) + 1 == len(every) == _distinct(every)
         return bool(counts or _COUNTER_NAME.fullmatch(" ".join(words(name))))
 
-    def may_be_index(self, column: int) -> bool:
-        """Whether it could be a time, or a counter with gaps or restarts, which tell the class."""
+    def names_rows(self, column: int) -> bool:
+        """Whether each row has a whole number of its own."""
         values = self._numbers[column]
-        if (count := _distinct(values)) < max(_TELLING_ROWS, len(values) / 10):
-            return False
+        return 2 < len(values) == _distinct(values) and _are_whole(values)
+
+    def may_be_index(self, column: int) -> bool:
+        """Whether it could be a time, a group, or a counter with gaps or restarts."""
+        values, name = self._numbers[column], self.names[column]
+        if _distinct(values) < max(_TELLING_ROWS + 1, len(values) / 10):
+            return bool(name) and is_index_name(name)
         steps = np.sign(np.diff(self.grid.numbers(column)[: 10 * _SAMPLE_ROWS]))
-        is_dense = count == len(values) and np.ptp(values) < 10 * len(self.grid.frame)
+        is_dense = self.names_rows(column) and np.ptp(values) < 10 * len(self.grid.frame)
         is_sorted = min((steps > 0).sum(), (steps < 0).sum()) < np.count_nonzero(steps) / 20
-        return bool(is_sorted or (not column and is_dense and _are_whole(values)))
+        return bool(is_sorted or (not column and is_dense))
 
     def label(self, columns: list[int]) -> list[int]:
         """Find the label among `columns`. Several come back for a one-hot label."""
@@ -85,7 +93,7 @@ class Roles:
         y = [keys["y"]] if "y" in keys and "x" not in keys else []
         texts = [column for column in columns if self.is_text[column]]
         if named := [column for column in columns if is_label_name(self.names[column])]:
-            candidates = named + [column for column in y if self.is_class_like(column)]
+            candidates = named + [column for column in y if self._is_class_like(column)]
         elif texts or y:
             rivals = [] if y or columns[-1] in texts else self._class_like(columns)
             candidates = texts + y + [column for column in rivals if column == columns[-1]]
@@ -136,14 +144,14 @@ class Roles:
             "option (--data.label) to its name or position: 0 is the first, -1 the last."
         )
 
-    def is_class_like(self, column: int) -> bool:
+    def _is_class_like(self, column: int) -> bool:
         values = self._numbers[column]
         few = 2 <= (count := _distinct(values)) <= max(2, len(values) / 2)
         return few and (_are_whole(values) or count <= 5)
 
     def _class_like(self, columns: list[int]) -> list[int]:
         """The numeric columns that could hold classes: the two ends, or any with a name."""
-        found = {c: _distinct(self._numbers[c]) for c in columns if self.is_class_like(c)}
+        found = {c: _distinct(self._numbers[c]) for c in columns if self._is_class_like(c)}
         ends = [column for column in (columns[0], columns[-1]) if column in found]
         if len(columns) >= _PIXEL_TABLE_WIDTH and len(found) > len(columns) / 2:
             pixels = np.unique(self._numbers[columns[1:-1], :1000])

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import math
 import re
 import warnings
 from pathlib import Path
@@ -12,128 +11,92 @@ import numpy as np
 import pandas as pd
 
 from qtorch_perceptron.data import limits
-from qtorch_perceptron.data.columns import is_label_name
-from qtorch_perceptron.data.images import SUFFIXES
-from qtorch_perceptron.data.readers.grid import DECIMAL_COMMA, Grid, to_number
+from qtorch_perceptron.data.columns import is_image_name, is_label_name
+from qtorch_perceptron.data.readers.grid import Grid, to_number
 
-_HEAD_CHARACTERS = 2**20
-
-Rows = dict[int, list[str]]  # The cells before any trailing separators, by the line's number.
+# 1,234 could be in thousands, so it shows nothing about the decimal mark.
+_DECIMAL_COMMA = re.compile(r"\W?(?![1-9]\d{0,2},\d{3}$)\d+,\d+([eE][+-]?\d+)?")
 
 
 def parse(path: Path, content: bytes) -> Grid:
-    """`content` is UTF-8."""
-    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8").readlines(_HEAD_CHARACTERS)
-    head = [line.removeprefix("# ").strip(" \n") for line in lines[:200]]
-    for line in head:
-        if "\0" in line:
-            raise ValueError(f"{path}: neither a text table nor another format that is read.")
-        separators = max(*map(line.count, "\t;,|"), len(line.split(None, 2**20)) - 1)
-        limits.check_features(separators, path, "Keep fewer columns.")
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8").readlines(2**19)[:100]
+    head = [line.removeprefix("# ").strip(" \n") for line in lines]
+    limits.check_features(max(map(_most_separators, head), default=0), path, "Keep fewer columns.")
     # In order of preference: decimal commas and spaces in names must not win a tie.
-    splits = {separator: _rows(head, separator) for separator in "\t;,| "}
-    separator = max(
-        splits, key=lambda s: sum(_numbers(c) + (len(c) > 1) for c in splits[s].values())
-    )
-    rows = splits[separator]
+    mark = max("\t;,| ", key=lambda m: sum(len(_numbers(r.split(m))) + (m in r) for r in head))
+    records = enumerate(csv.reader(head, delimiter=mark, skipinitialspace=True), start=1)
+    rows = {line: cells for line, record in records if (cells := _trimmed(record))}
     names, width, start = _header(path, rows)
-    body = [cells for line, cells in rows.items() if line >= start]
-    has_commas = any(DECIMAL_COMMA.fullmatch(cell) for cells in body for cell in cells)
-    padded = {c for cells in body for c, cell in enumerate(cells) if re.fullmatch(r"0\d+", cell)}
-    spare = [line.count(separator) + 1 for line in head[start - 1 :] if separator != " "]
-    try:
-        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-            frame = pd.read_csv(
-                io.BytesIO(content),
-                sep=r"\s+" if separator == " " else separator,
-                decimal="," if has_commas else ".",
-                skiprows=start - 1,
-                names=range(max([width, *spare, *map(len, body)])),
-                dtype=dict.fromkeys(padded, str),  # 007 is a name
-                na_values=[""],
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
-    except pd.errors.ParserError as error:
-        raise ValueError(f"{path}: a ragged row or an unclosed quote. {error}".strip()) from error
-    frame.index += start
-    frame = frame.dropna(how="all")
-    ragged = frame.index[frame.iloc[:, width:].notna().any(axis=1)].tolist()
-    if len(short := frame.index[frame[width - 1].isna()]):
-        every = content.splitlines()
-        ragged += [n for n in short if len(_cells(every[n - 1].decode(), separator)) < width]
-    if ragged:
-        raise ValueError(
-            f"{path}, row {min(ragged)}: it is ragged or cut off, as the table has {width:,} "
-            "columns. Mend or drop it."
+    cells = [cell for line, row in rows.items() if line >= start for cell in enumerate(row)]
+    decimal = "," if any(_DECIMAL_COMMA.fullmatch(cell) for _, cell in cells) else "."
+    trailing = [line.count(mark) + 1 for line in head[start - 1 :] if mark != " "]
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        frame = pd.read_csv(
+            io.BytesIO(content),
+            sep=r"\s+" if mark == " " else mark,
+            decimal=decimal,
+            skiprows=start - 1,
+            names=range(max([width + 1, *trailing])),
+            dtype={column: str for column, cell in cells if re.fullmatch(r"0\d+", cell)},  # 007
+            na_values=[""],
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
         )
-    return Grid(path, frame.iloc[:, :width], names, has_commas)
+    frame = frame.set_axis(frame.index + start).dropna(how="all")
+    ragged = frame.index[frame.iloc[:, width:].notna().any(axis=1)].tolist()
+    if len(short := frame.index[frame[width - 1].isna()]):  # pandas fills a short row up
+        every = content.splitlines()
+        ragged += [n for n in short if mark == " " or every[n - 1].count(ord(mark)) < width - 1]
+    if ragged:
+        raise ValueError(f"{path}, row {min(ragged)}: ragged or cut off; expected {width} cells.")
+    return Grid(path, frame.iloc[:, :width], names, decimal)
 
 
-def _cells(line: str, separator: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:  # With the wrong separator, a wide row is one overlong cell.
-        return []
+def _most_separators(line: str) -> int:
+    return max(*map(line.count, "\t;,|"), len(line.split(None, 2**20)) - 1)
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    while cells and not cells[-1].strip():
+        cells.pop()
     return [cell.strip() for cell in cells]
 
 
-def _rows(head: list[str], separator: str) -> Rows:
-    rows: Rows = {}
-    for number, line in enumerate(head, start=1):
-        if len(rows) < 50 and any(cells := _cells(line, separator)):
-            rows[number] = cells[: np.flatnonzero(cells)[-1] + 1]
-    return rows
+def _numbers(cells: list[str]) -> list[float]:
+    numbers = (to_number(cell.strip('"').replace(",", ".")) for cell in cells)
+    return [number for number in numbers if number == number]
 
 
-def _numbers(cells: list[str]) -> int:
-    return sum(not math.isnan(to_number(cell)) for cell in cells)
-
-
-def _header(path: Path, rows: Rows) -> tuple[list[str], int, int]:
+def _header(path: Path, rows: dict[int, list[str]]) -> tuple[list[str], int, int]:
     """Return the column names if there are any, the table's width, and its first line of data."""
-    numeric = {line: cells for line, cells in rows.items() if _numbers(cells)} or rows
-    if not numeric:
+    if not (data := {line: row for line, row in rows.items() if _numbers(row)} or rows):
         raise ValueError(f"{path}: found no rows.")
-    width = mode(map(len, reversed(numeric.values())))  # Reversed, so that a title loses a tie.
-    start = next(n for n, c in numeric.items() if len(c) >= width or 2 * _numbers(c) > len(c))
-    body = [cells for line, cells in rows.items() if line > start]
-    if _is_header(rows[start], body):
-        line = start
-    elif above := [n for n in rows if n < start and len(rows[n]) >= max(2, width - 1)]:
-        line = max(above, key=lambda n: _merit(rows[n], width))
-    else:
-        return [], width, start
-    names, keys = rows[line], {cells[0] for cells in body if re.fullmatch(r"\d+|\D.*", cells[0])}
-    if len(names) == width - 1 and len(keys) == len(body):
+    width = mode(map(len, reversed(data.values())))  # Reversed, so that a title loses a tie.
+    line = next(n for n, r in data.items() if len(r) >= width or 2 * len(_numbers(r)) > len(r))
+    below = [row for n, row in rows.items() if n > line]
+    if not _is_header(rows[line], below):
+        if not (above := [n for n in rows if n < line and len(rows[n]) >= max(2, width - 1)]):
+            return [], width, line
+        line = max(above, key=lambda n: min(width, len(set(rows[n]))))
+    names, keys = rows[line], {row[0] for row in below if re.fullmatch(r"\d+|[^\d-].*", row[0])}
+    if len(names) == width - 1 and len(keys) == len(below):
         names = ["", *names]  # R writes no name above its row names.
     if len(names) < width:
         raise ValueError(
-            f"{path}, row {line}: the header has {len(names):,} names for {width:,} columns."
+            f"{path}, row {line}: the header has {len(names)} names for {width} columns."
         )
     return names, len(names), line + 1
 
 
-def _merit(names: list[str], width: int) -> tuple[bool, ...]:
-    is_labelled = any(map(is_label_name, names))
-    return len(names) >= width, is_labelled, len(set(names)) == len(names), len(names) == width
-
-
-def _is_header(cells: list[str], below: list[list[str]]) -> bool:
-    """Whether a row names the columns although it has numbers, such as 0, 1, 2 or wavelengths."""
-    texts = {cell for cell in cells if cell and math.isnan(to_number(cell))}
-    if texts.intersection(cell for row in below for cell in row) or (_numbers(cells) and not below):
-        return False
-    counts = [cell for cell in cells if cell.isdigit()] == list(map(str, range(_numbers(cells))))
-    stands_out = _is_ordered(cells) and not any(map(_is_ordered, below))
-    has_file = any(Path(text).suffix.lower() in SUFFIXES for text in texts)
-    is_named = any(map(is_label_name, texts)) or not (_numbers(cells) or has_file)
-    return (
-        is_named or (counts and len(cells) > 2) or (bool(texts) and len(below) > 4 and stands_out)
-    )
-
-
-def _is_ordered(cells: list[str]) -> bool:
-    steps = np.diff([number for number in map(to_number, cells) if not math.isnan(number)])
-    return len(steps) > 1 and bool((steps > 0).all() or (steps < 0).all())
+def _is_header(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row like the data names the columns, as 0, 1, 2 or wavelengths do."""
+    numbers, texts = _numbers(row), {cell for cell in row if cell and not _numbers([cell])}
+    if not below or any(map(texts.intersection, below)) or any(map(is_image_name, texts)):
+        return not (below or numbers)
+    is_sorted = [
+        len(n) > 2 and abs(np.sign(np.diff(n)).mean()) == 1 for n in map(_numbers, [row, *below])
+    ]
+    stands_out = len(below) > 4 and is_sorted[0] and not any(is_sorted[1:])
+    counts = len(row) > 2 and [c for c in row if c.isdigit()] == list(map(str, range(len(numbers))))
+    return not numbers or counts or any(map(is_label_name, texts)) or (stands_out and bool(texts))
