@@ -13,8 +13,9 @@ from shared import print_header, print_row
 from qtorch_perceptron.data import FileDataModule
 
 TABLES = {
-    "Commas": (1_050_000, {"sep": ",", "decimal": "."}),
-    "Semicolons and decimal commas": (210_000, {"sep": ";", "decimal": ","}),
+    "Commas": (1_050_000, [0, 1, 2], {}),
+    "Commas, and words as labels": (1_000_000, ["setosa", "versicolor", "virginica"], {}),
+    "Semicolons and decimal commas": (210_000, [0, 1, 2], {"sep": ";", "decimal": ","}),
 }
 
 
@@ -25,9 +26,9 @@ def cpu_seconds(call):
 def main():
     rng = np.random.default_rng(0)
     print_header("Table of 11 columns", "Size", "pandas", "Reading", "Reading and splitting")
-    for name, (rows, form) in TABLES.items():
+    for name, (rows, labels, form) in TABLES.items():
         frame = pd.DataFrame(rng.normal(size=(rows, 10)).round(6)).add_prefix("x")
-        frame["label"] = rng.integers(3, size=rows)
+        frame["label"] = rng.choice(labels, rows)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "table.csv")
             frame.to_csv(path, index=False, **form)

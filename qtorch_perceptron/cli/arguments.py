@@ -124,10 +124,13 @@ def _run_settings(command: str, path: Path, has_data: bool) -> list[str]:
     config = path.with_name("config.yaml")
     if not config.is_file() or command == "predict":
         return []
-    if command == "fit":
-        return ["--config", str(config)]
-    # The run's label position or sample size need not suit other data, which the layout reads.
-    if has_data and "seen" in checkpoint.record(checkpoint.read(path)):
-        return []
     data = yaml.safe_load(config.read_text(encoding="utf-8"))["data"]
-    return ["--data", json.dumps(data, ensure_ascii=False)]
+    knows_its_samples = "seen" in checkpoint.record(checkpoint.read(path))
+    if command == "fit":
+        # A format-1 run split equal samples freely, and must go on with that split.
+        as_split = not knows_its_samples and data["class_path"].endswith(".FileDataModule")
+        return ["--config", str(config), *["--data.independent=true"] * as_split]
+    # The run's label position or sample size need not suit other data, which the layout reads.
+    return (
+        [] if has_data and knows_its_samples else ["--data", json.dumps(data, ensure_ascii=False)]
+    )

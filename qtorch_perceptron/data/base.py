@@ -23,8 +23,6 @@ from qtorch_perceptron.data.samples import Samples
 from qtorch_perceptron.data.seen import Seen
 from qtorch_perceptron.data.splits import stratified_rows
 
-_NO_VALIDATION = "There is no validation split. Set validation, for example to 0.1, or use test."
-
 
 class InMemoryDataModule(LightningDataModule):
     """Splits held in memory. A subclass implements `read`.
@@ -106,7 +104,7 @@ class InMemoryDataModule(LightningDataModule):
             self._show(to_train(self.read(), self._options))
             self._is_split = True
         if self.val_set is None and stage == "validate":
-            raise ValueError(_NO_VALIDATION)
+            raise ValueError("There is no validation split. Set validation, for example to 0.1.")
         if self.val_set is None and stage == "fit" and self.trainer:
             # Lightning warns about an empty loader, but passes over a hook that is None.
             vars(self)["val_dataloader"] = None
@@ -130,7 +128,9 @@ class InMemoryDataModule(LightningDataModule):
             self._show(to_score(source, self._options, model, split))
             self._is_split = False
         if split == "val" and self.val_set is None:
-            raise ValueError(_NO_VALIDATION)
+            raise ValueError(
+                "The model was fitted on this data with no validation split. Use test."
+            )
 
     def train_dataloader(self) -> DataLoader:
         if not self._is_split:  # `train_set` may hold what another model was scored on.

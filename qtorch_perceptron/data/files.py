@@ -91,6 +91,8 @@ def read_inputs(path: str | Path, layout: Layout, classes: Sequence[Label] = ())
 
 def as_inputs(given: Any, layout: Layout, classes: Sequence[Label]) -> Tensor:
     """`conform`, which also takes a path or a list of paths."""
+    if isinstance(given, np.ndarray) and given.dtype.kind == "U":
+        given = given.tolist()
     paths = given if isinstance(given, list | tuple) else [given]
     if paths and all(isinstance(path, str | PathLike) for path in paths):
         return torch.cat([read_inputs(path, layout, classes).inputs for path in paths])

@@ -27,7 +27,7 @@ def find_listing(
     others = [c for c in columns if c not in named and not _is_about_a_file(roles.names[c])]
     numeric = [c for c in others if not (roles.is_text[c] or is_label_name(roles.names[c]))]
     # With nothing beside the label, an index may be the files' names without their suffix.
-    index = [column for column in every if column not in columns] * (len(others) <= 1)
+    index = sorted({*every} - {*columns}) if len(others) <= 1 else []
     if (column := next(iter(named + index), None)) is None:
         return None
     places, texts = grid.texts(column)

@@ -129,7 +129,10 @@ class Roles:
             of_class[classes] = places
             if len(texts) == 1 or (of_class[classes] != places).any():
                 continue
-            (copies if len(texts) == count else others).append(column)
+            if len(texts) == count:
+                copies.append(column)
+            elif np.bincount(places).min() >= _TELLING_ROWS / 2:
+                others.append(column)
             if len(texts) == 2 < count and (sizes := np.bincount(of_class)).min() == 1:
                 marks[column] = of_class.tolist().index(sizes.argmin())
         if len(set(marks.values())) >= count - 1:
@@ -153,10 +156,12 @@ class Roles:
         """The numeric columns that could hold classes: the two ends, or any with a name."""
         found = {c: _distinct(self._numbers[c]) for c in columns if self._is_class_like(c)}
         ends = [column for column in (columns[0], columns[-1]) if column in found]
-        if len(columns) >= _PIXEL_TABLE_WIDTH and len(found) > len(columns) / 2:
-            pixels = np.unique(self._numbers[columns[1:-1], :1000])
+        pixels = np.unique(self._numbers[columns[1:-1], :1000])
+        is_coarse = len(pixels) <= 257 or len(found) > len(columns) / 2
+        if len(columns) >= _PIXEL_TABLE_WIDTH and is_coarse:
             kept = [column for column in ends if not _is_pixel(self._numbers[column], pixels)]
-            return kept if len(ends) == 2 or self.is_text[columns[0]] else ends
+            is_other_constant = any(_distinct(self._numbers[columns[n]]) == 1 for n in (0, -1))
+            return ends if is_other_constant else kept
         most = max(_MANY_CLASSES, 5 * min(found.values(), default=0))
         named = [c for c in found if not re.search(r"^$|\d$", self.names[c]) and found[c] <= 10]
         named = [column for column in named if _are_whole(self._numbers[column])]

@@ -30,7 +30,7 @@ def read_table(path: Path, request: Request = Request()) -> Source:  # noqa: B00
     every = [column for column in range(len(roles.names)) if column not in ignore]
     index = [c for c in every if c not in label + keep and roles.is_index(c)]
     _refuse_total(roles, index)
-    splits = _splits(roles, [column for column in every if column not in label])
+    splits = _splits(roles, [column for column in every if column not in label + index])
     columns = [column for column in every if column not in index and column not in splits]
 
     layout: Layout = {}
@@ -53,9 +53,11 @@ def read_table(path: Path, request: Request = Request()) -> Source:  # noqa: B00
     if len(label) == 1 and roles.names[label[0]]:
         layout["label"] = roles.names[label[0]]
 
-    labels = _labels(grid, label) if request.labelled else np.full(len(inputs), -1)
-    parts = {"train": (records := Records(inputs, labels, names))}
-    if splits and request.labelled:
+    if not request.labelled:
+        return Source(str(path), Records(inputs, np.full(len(inputs), -1), names))
+    places, labels = _labels(grid, label)
+    parts = {"train": (records := Records(inputs, labels[places], names))}
+    if splits:
         (of_row,) = splits.values()
         parts = {name: records.take(np.flatnonzero(of_row == name)) for name in set(of_row)}
     unused = [] if listing else sorted(set(range(len(roles.names))) - {*features, *label})
@@ -70,8 +72,8 @@ def _choose(
     if len(columns) < 2:
         raise ValueError(f"{grid.path}: needs a label column and at least one column of features.")
     label = label or roles.label(columns)
-    labels = _labels(grid, label)
-    counts = np.bincount(classes := class_places(labels, classes_of(labels)))
+    places, labels = _labels(grid, label)
+    counts = np.bincount(classes := class_places(labels, classes_of(labels))[places])
     is_alone = counts[classes[0]] == 1 and (counts > 4).sum() == len(counts) - 1 > 0
     if is_alone and labels.dtype.kind == "U" and not grid.names:
         raise ValueError(
@@ -140,11 +142,12 @@ def _splits(roles: Roles, columns: list[int]) -> dict[int, np.ndarray]:
     return {}
 
 
-def _labels(grid: Grid, columns: list[int]) -> np.ndarray:
+def _labels(grid: Grid, columns: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's place among the distinct labels, and those."""
     if len(columns) > 1:
         values = _features(grid, columns)
         grid.refuse(columns[0], values.sum(axis=1) != 1, "starts a label that is not one-hot")
-        return values.argmax(axis=1)
+        return values.argmax(axis=1), np.arange(len(columns))
     places, texts = grid.texts(columns[0])
     numbers = np.array(list(map(to_number, texts)))
     is_word, cells = ~np.isfinite(numbers), np.array(texts)
@@ -152,11 +155,11 @@ def _labels(grid: Grid, columns: list[int]) -> np.ndarray:
     has_gaps = not is_word.all() and all(map(_MISSING.fullmatch, cells[is_word]))
     grid.refuse(columns[0], (is_word if has_gaps else cells == "")[places], "is not a class")
     if is_word.any() or any(re.fullmatch(r"0\d+|\d{16,}", text) for text in texts):
-        return cells[places]
+        return places, cells
     if all(text.lower() in TRUTH_VALUES for text in texts):
-        return numbers.astype(bool)[places]
+        return places, numbers.astype(bool)
     is_whole = (numbers == numbers.round()).all() and np.abs(numbers).max() < 2**53
-    return (numbers.astype(np.int64) if is_whole else numbers)[places]
+    return places, numbers.astype(np.int64) if is_whole else numbers
 
 
 def _names(roles: Roles, index: list[int]) -> np.ndarray:
@@ -168,10 +171,9 @@ def _names(roles: Roles, index: list[int]) -> np.ndarray:
 
 
 def _describe(grid: Grid, label: list[int], unused: list[int]) -> str:
+    one_hot = f"the last {len(label)} columns, one-hot"
     picks = [f"data from row {grid.frame.index[0]}"]
-    if label:
-        one_hot = f"the last {len(label)} columns, one-hot"
-        picks.append(f"label: {grid.name(label[0]) if len(label) == 1 else one_hot}")
+    picks.append(f"label: {grid.name(label[0]) if len(label) == 1 else one_hot}")
     if unused:
         picks.append(f"not features: {', '.join(map(grid.name, unused))}")
     return f"{grid.path} ({'; '.join(picks)})"

@@ -7,7 +7,6 @@ import warnings
 from pathlib import Path
 from statistics import mode
 
-import numpy as np
 import pandas as pd
 
 from qtorch_perceptron.data import limits
@@ -36,7 +35,7 @@ def parse(path: Path, content: bytes) -> Grid:
             sep=r"\s+" if mark == " " else mark,
             decimal=decimal,
             skiprows=start - 1,
-            names=range(max([width + 1, *trailing])),
+            names=range(max([width + 1, *trailing, *map(len, rows.values())])),
             dtype={column: str for column, cell in cells if re.fullmatch(r"0\d+", cell)},  # 007
             na_values=[""],
             keep_default_na=False,
@@ -78,7 +77,7 @@ def _header(path: Path, rows: dict[int, list[str]]) -> tuple[list[str], int, int
     if not _is_header(rows[line], below):
         if not (above := [n for n in rows if n < line and len(rows[n]) >= max(2, width - 1)]):
             return [], width, line
-        line = max(above, key=lambda n: min(width, len(set(rows[n]))))
+        line = max(above, key=lambda n: (not _numbers(rows[n]), min(width, len(set(rows[n])))))
     names, keys = rows[line], {row[0] for row in below if re.fullmatch(r"\d+|[^\d-].*", row[0])}
     if len(names) == width - 1 and len(keys) == len(below):
         names = ["", *names]  # R writes no name above its row names.
@@ -94,9 +93,8 @@ def _is_header(row: list[str], below: list[list[str]]) -> bool:
     numbers, texts = _numbers(row), {cell for cell in row if cell and not _numbers([cell])}
     if not below or any(map(texts.intersection, below)) or any(map(is_image_name, texts)):
         return not (below or numbers)
-    is_sorted = [
-        len(n) > 2 and abs(np.sign(np.diff(n)).mean()) == 1 for n in map(_numbers, [row, *below])
-    ]
-    stands_out = len(below) > 4 and is_sorted[0] and not any(is_sorted[1:])
+    if not numbers or "y" in texts or any(map(is_label_name, texts)):
+        return True
     counts = len(row) > 2 and [c for c in row if c.isdigit()] == list(map(str, range(len(numbers))))
-    return not numbers or counts or any(map(is_label_name, texts)) or (stands_out and bool(texts))
+    ordered = [len(n) > 2 and sorted({*n}) in (n, n[::-1]) for n in map(_numbers, [row, *below])]
+    return counts or bool(texts and len(below) > 4 and ordered[0] and not any(ordered[1:]))
