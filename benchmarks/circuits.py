@@ -1,10 +1,10 @@
-"""Prints the gate-count and mitigation tables of docs/devices.md, from IBM's noise models."""
+"""Prints the tables of docs/devices.md and docs/chip.md, from IBM's noise models."""
 
 import numpy as np
 import torch
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import DiagonalGate
-from shared import print_header, print_row
+from shared import print_header, print_row, seconds
 from sklearn.datasets import load_digits
 from torch import Tensor
 from torch.nn.functional import interpolate
@@ -91,6 +91,45 @@ def mitigation() -> None:
     print_table(["Qubits", "Signal kept", "Raw RMS error", "Mitigated", "Cut"], rows)
 
 
+def packing() -> None:
+    device, (images, weights) = fake_device("fez"), digits(6)
+    exact = QuantumPerceptronLayer.from_weights(weights)(images).detach()
+
+    def layer(**options) -> QuantumPerceptronLayer:
+        return QuantumPerceptronLayer.from_weights(weights, **{"seed": 0, **options})
+
+    def rms(a, b) -> float:
+        return float(np.sqrt(np.mean((np.asarray(a) - np.asarray(b)) ** 2)))
+
+    many = torch.randn(1797 * 5, 64)
+    alone, packed = (
+        layer(sampler=device, shots=2048, mitigate=True, pack=pack).estimate(many).shots
+        for pack in (False, True)
+    )
+    on_chip = (layer(sampler=device, shots=2048, pack=True, seed=seed) for seed in range(SEEDS))
+    error = np.mean([rms(each(images).detach(), exact) for each in on_chip])
+    routes = {"sampler": device}, {"noise": "fez"}
+    aer, model = (layer(**route, pack=True, shots=20_000) for route in routes)
+    misfit = rms(aer.counts(images).raw, model.counts(images).raw)
+    aer.readout.shots = model.readout.shots = 256
+    with torch.no_grad():
+        ratios = [
+            seconds(lambda read=read: read(aer, images))
+            / seconds(lambda read=read: read(model, images))
+            for read in (QuantumPerceptronLayer.forward, QuantumPerceptronLayer.outcomes)
+        ]
+    rows = {
+        "Fewer executions for 17,970 readouts, calibration included": f"{alone / packed:.1f}x",
+        "RMS error of packed readouts at 2,048 shots": f"{error:.4f}",
+        "RMS between `noise=` and Aer, uncorrected, at 20,000 shots each": f"{misfit:.4f}",
+        "Speed of `noise=` over Aer: readouts / all outcomes": "{:,.0f}x / {:,.0f}x".format(
+            *ratios
+        ),
+    }
+    print_table(["6 qubits on `fez`", ""], {name: [cell] for name, cell in rows.items()})
+
+
 if __name__ == "__main__":
     gate_counts()
     mitigation()
+    packing()

@@ -109,7 +109,7 @@ class QuantumPerceptronModule(LightningModule):
         self.layout: dict[str, Any] = {}
         self.evaluations: dict[str, Evaluation] = {}
         # The same samples with exact readouts, where those above are not.
-        self.exact_evaluations: dict[str, Evaluation] = {}
+        self.exact_evaluations: dict[str, Evaluation | None] = {}
         self._given_seed = seed
         self._state = FitState(int(make_rng(None).integers(2**62) if seed is None else seed))
         self._choose_readout({name: arguments[name] for name in ReadoutOptions.__annotations__})
@@ -315,11 +315,8 @@ class QuantumPerceptronModule(LightningModule):
         reading, self._reading = self._reading, None
         if reading is None:
             raise ValueError(f"the {stage} loader yielded no batch")
-        head, (readouts, labels) = self.model.head, reading.result()
-        self.evaluations[stage] = evaluation = head.evaluate(readouts, labels)
-        self.exact_evaluations.pop(stage, None)
-        if not self._is_exact:
-            self.exact_evaluations[stage] = head.evaluate(reading.exact_result(), labels)
+        evaluation, self.exact_evaluations[stage] = reading.evaluations()
+        self.evaluations[stage] = evaluation
         log(self, {f"{stage}/{name}": value for name, value in evaluation.metrics().items()})
 
     def _record(self) -> dict[str, Any]:

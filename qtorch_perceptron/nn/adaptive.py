@@ -20,23 +20,27 @@ def rounds(shots: int) -> list[int]:
 
 
 @torch.no_grad()
-def read_adaptively(head: Head, patterns: Tensor) -> Tensor:
-    """The head's readouts, each from the shots that it had when its classes were decided."""
+def read_adaptively(head: Head, patterns: Tensor) -> tuple[Tensor, Tensor]:
+    """The head's readouts and scores, from the shots that each class had when it was decided."""
     if (shots := head.layer.readout.shots) is None:
         raise ValueError("adaptive=True saves shots, and an exact readout has none: set shots")
     evidence, rows = head.evidence(patterns), np.arange(len(patterns))
     running = np.ones((len(patterns), len(head.offsets)), dtype=bool)
+    # Scores from few shots are biased, so a class that drops out keeps its gap and not its score.
+    gaps, highest = np.zeros(running.shape), np.zeros((len(patterns), 1))
     readouts = None
     for spent in rounds(shots):
         known = evidence.add(spent, running)
-        readouts = known if readouts is None else readouts.index_put_((torch.tensor(rows),), known)
-        scores = (head.scores(known) + head.offsets).numpy(force=True)
-        leads = np.where(running, scores, -np.inf)
-        running &= leads.max(1, keepdims=True) - leads <= _Z * evidence.errors(leads.argmax(1))
+        readouts = known if readouts is None else readouts.index_put((torch.tensor(rows),), known)
+        leads = np.where(running, (head.scores(known) + head.offsets).numpy(force=True), -np.inf)
+        highest[rows] = leads.max(1, keepdims=True)
+        gaps[rows] = np.where(running, highest[rows] - leads, gaps[rows])
+        running &= gaps[rows] <= _Z * evidence.errors(leads.argmax(1))
         undecided = running.sum(1) > 1
         if not undecided.any():
             break
         rows, running = rows[undecided], running[undecided]
         evidence.keep(undecided)
     assert readouts is not None
-    return readouts
+    scores = torch.as_tensor(highest - gaps, dtype=readouts.dtype).to(readouts.device)
+    return readouts, scores - head.offsets

@@ -119,15 +119,17 @@ class Model(nn.Module):
         with evaluating(self.frontend):
             return torch.cat([self.encode(chunk.to(device)) > 0 for chunk in chunks])
 
-    def read(self, inputs: Tensor, *, adaptive: bool = False) -> Tensor:
+    def read(self, inputs: Tensor) -> Tensor:
         """``forward`` in the same way. A budget refuses all of it or none."""
         # A single call checks its own cost, and knows what a journal has paid for.
-        if adaptive or len(self.quantum_layers) > 1:
-            costs.approve(
-                self, [costs.Pass(len(inputs), adaptive=adaptive)], "reading these samples"
-            )
-        patterns = self.patterns(inputs)
-        return read_adaptively(self.head, patterns) if adaptive else self.read_patterns(patterns)
+        if len(self.quantum_layers) > 1:
+            costs.approve(self, [costs.Pass(len(inputs))], "reading these samples")
+        return self.read_patterns(self.patterns(inputs))
+
+    def read_adaptively(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """The readouts and the scores, with shots spent only where the class is still open."""
+        costs.approve(self, [costs.Pass(len(inputs), adaptive=True)], "reading these samples")
+        return read_adaptively(self.head, self.patterns(inputs))
 
     @torch.no_grad()
     def read_patterns(self, patterns: Tensor) -> Tensor:
@@ -137,7 +139,7 @@ class Model(nn.Module):
 
     def scores(self, inputs: Tensor, *, adaptive: bool = False) -> Tensor:
         """The head's scores, from fresh readouts."""
-        return self.head.scores(self.read(inputs, adaptive=adaptive))
+        return self.read_adaptively(inputs)[1] if adaptive else self.head.scores(self.read(inputs))
 
     def _values(self, inputs: Tensor) -> Tensor:
         values = inputs if self.binarizer is None else self.binarizer(inputs)

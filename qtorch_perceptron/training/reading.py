@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from qtorch_perceptron.nn import costs
+from qtorch_perceptron.nn.heads import Evaluation
 from qtorch_perceptron.nn.model import Model
 
 # Readouts that cost no job wait for no more than about this many input values.
@@ -36,6 +37,7 @@ class Reading:
         self._adaptive, self._also_exact = adaptive, also_exact
         self._waiting: list[Tensor] = []
         self._readouts: list[Tensor] = []
+        self._scores: list[Tensor] = []
         self._exact: list[Tensor] = []
         self._labels: list[Tensor] = []
 
@@ -51,16 +53,26 @@ class Reading:
             self._read()
         return self._join(torch.cat(self._readouts)), self._join(torch.cat(self._labels))
 
-    def exact_result(self) -> Tensor:
-        """The exact readouts, after ``result``."""
-        return self._join(torch.cat(self._exact))
+    def evaluations(self) -> tuple[Evaluation, Evaluation | None]:
+        """The head's verdicts, and those with exact readouts if they were kept."""
+        head, (readouts, labels) = self._model.head, self.result()
+        scores, exact = (
+            self._join(torch.cat(p)) if p else None for p in (self._scores, self._exact)
+        )
+        measured = head.evaluate(readouts, labels, scores)
+        return measured, None if exact is None else head.evaluate(exact, labels)
 
     def _read(self) -> None:
         inputs, self._waiting = torch.cat(self._waiting), []
         if self._processes > 1:
             everyones = costs.Pass(len(inputs), self._processes, adaptive=self._adaptive)
             costs.approve(self._model, [everyones], "this evaluation")
-        self._readouts.append(self._model.read(inputs, adaptive=self._adaptive))
+        if self._adaptive:
+            readouts, scores = self._model.read_adaptively(inputs)
+            self._scores.append(scores)
+        else:
+            readouts = self._model.read(inputs)
+        self._readouts.append(readouts)
         if self._also_exact:
             with self._model.reading_through():
                 self._exact.append(self._model.read(inputs))

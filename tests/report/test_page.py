@@ -46,6 +46,8 @@ class Page(HTMLParser):
     ("name", "words", "figures"),
     [
         ("paper", "positive when its readout is below the threshold", 7),
+        ("votes", "mean vote of all shots", 7),
+        ("wired", "wired to 8 of the signs", 7),
         ("hybrid", "not image masks", 7),
         ("wide", "No test sample was classified wrongly", 6),
         ("many", "The 10 classes with the lowest recall", 7),

@@ -225,8 +225,10 @@ class Head(nn.Module, ABC):
         logits = (scores / self.temperature + self.biases).cpu().double()
         return logits.T.softmax(0).T.numpy()
 
-    def evaluate(self, readouts: Tensor, labels: Tensor) -> Evaluation:
-        scores = self.scores(readouts)
+    def evaluate(
+        self, readouts: Tensor, labels: Tensor, scores: Tensor | None = None
+    ) -> Evaluation:
+        scores = self.scores(readouts) if scores is None else scores
         return Evaluation(
             labels.numpy(force=True),
             self.decide(scores),
