@@ -48,7 +48,7 @@ def _recipes():
         "one-vs-all": ({"head": ThresholdHead()}, Blobs(ODD_NAMES, (7,), untested=["=1+1"])),
         "colour": ({"head": PooledHead(1), "binarizer": levels}, Blobs([0, 1], (3, 8, 12))),
         "hybrid": ({"head": PooledHead(1), "frontend": SmallCNN(1, 12, stages=[[4]])}, _digits()),
-        "votes": ({"head": VoteHead(3, qubits=4), "shots": 64}, _digits()),
+        "votes": ({"head": VoteHead(3, qubits=4)}, _digits()),
         "wired": ({"head": PooledHead(2, qubits=3)}, Blobs([0, 1], (7,))),
         "wide": ({"head": PooledHead(1)}, Blobs([0, 1], (1, 32, 32), noise=5)),
         "many": ({"head": PooledHead(1)}, Blobs(range(120), (1, 4, 4), each=4)),
