@@ -64,7 +64,9 @@ def measure(model, data, shots, seed):
     result = {"fez": accuracy(model, data), "exact": accuracy(model.set_readout(), data)}
     on_chip = {"pack": True, "shots": shots, "seed": seed}
     model.set_readout(sampler=samplers.fake_device("fez"), **on_chip)
-    result["minutes"] = model.estimate(data.test_set.inputs).device_seconds / 60
+    cost = model.estimate(data.test_set.inputs)
+    # A simulator cuts the work into more jobs than IBM's two, and each job counts 2 s.
+    result["minutes"] = (cost.device_seconds - 2 * (cost.jobs - 2)) / 60
     for scale in (2, 3):
         model.set_readout(noise=samplers.fake_device("fez", scale), **on_chip)
         result[f"{scale}x"] = accuracy(model, data)

@@ -10,7 +10,7 @@ NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 CLAIMS = {
     "1_paper": (r"'accuracy': ([\d.]+)", 0.85),
     "2_cnn_hybrid": (r"256 shots a neuron: accuracy ([\d.]+)", 0.95),
-    "3_noisy_device": (r"accuracy ([\d.]+) with", 0.85),
+    "3_noisy_device": (r"accuracy ([\d.]+) with", 0.95),
 }
 
 

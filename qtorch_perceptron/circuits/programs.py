@@ -58,12 +58,17 @@ class Program(ABC):
 
     def tally(self, results: Sequence[BitArray], columns: int) -> Tallies:
         """``(circuits, slots, columns)`` shots by outcome. The last column takes the rest."""
-        tallies = []
+        return np.concatenate([self._tally(bits, columns) for bits in results])
+
+    def _tally(self, bits: BitArray, columns: int) -> Tallies:
+        """A PUB at a time, since a backend's counts need not all add up to the same shots."""
+        tallies = np.empty((bits.size, self.slots, columns), dtype=np.int64)
+        starts = columns * np.arange(bits.size)[:, None]
         for slot in range(self.slots):
-            outcomes = np.concatenate([self.outcomes(bits, slot) for bits in results])
-            cells = np.minimum(outcomes, columns - 1) + columns * np.arange(len(outcomes))[:, None]
-            tallies.append(np.bincount(cells.ravel(), minlength=len(cells) * columns))
-        return np.stack(tallies).reshape(self.slots, -1, columns).swapaxes(0, 1)
+            cells = starts + np.minimum(self.outcomes(bits, slot), columns - 1)
+            counted = np.bincount(cells.ravel(), minlength=bits.size * columns)
+            tallies[:, slot] = counted.reshape(-1, columns)
+        return tallies
 
 
 class PerPairProgram(Program):
@@ -132,6 +137,8 @@ def _field(bits: BitArray, start: int, width: int) -> NDArray[np.int64]:
     """Bits ``start`` to ``start + width`` of every shot as a number, a row for each circuit."""
     lowest_first = bits.array.reshape(bits.size, bits.num_shots, -1)[..., ::-1]
     values = np.zeros(lowest_first.shape[:2], dtype=np.int64)
-    for place, byte in enumerate(range(start // 8, (start + width + 7) // 8)):
-        values |= lowest_first[..., byte].astype(np.int64) << 8 * place
+    # Counts may come without their leading zeros.
+    held = lowest_first[..., start // 8 : (start + width + 7) // 8]
+    for place in range(held.shape[2]):
+        values |= held[..., place].astype(np.int64) << 8 * place
     return values >> start % 8 & (1 << width) - 1

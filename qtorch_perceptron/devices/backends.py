@@ -64,5 +64,3 @@ class RemoteBackend(SamplerProvider):
 
 class LocalBackend(RemoteBackend, BackendSimulator):
     """A simulator's backend."""
-
-    fetch = SamplerProvider.fetch

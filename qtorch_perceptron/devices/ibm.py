@@ -10,7 +10,7 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.primitives import BasePrimitiveJob, BaseSamplerV2, SamplerPubLike
 
-from qtorch_perceptron.devices.provider import SamplerProvider
+from qtorch_perceptron.devices.provider import SECONDS_A_JOB, SamplerProvider
 from qtorch_perceptron.devices.simulators import Simulator
 
 LONGEST_JOB_SECONDS = 3 * 3600
@@ -50,8 +50,7 @@ class IbmDevice(_Runtime):
         self, pubs: Sequence[SamplerPubLike], shots: int, *, seed: int, seconds: float
     ) -> BasePrimitiveJob:
         sampler = self._copy()
-        own = sampler.options.max_execution_time or LONGEST_JOB_SECONDS
-        sampler.options.max_execution_time = int(min(seconds, own))
+        sampler.options.max_execution_time = int(min(seconds, self._longest_job))
         return sampler.run(pubs, shots=shots)
 
     def was_refused(self, error: Exception) -> bool:
@@ -62,6 +61,16 @@ class IbmDevice(_Runtime):
         with suppress(Exception):  # The counts matter more than their bill.
             return job.usage() or None
         return None
+
+    @property
+    def _longest_job(self) -> int:
+        return self.sampler.options.max_execution_time or LONGEST_JOB_SECONDS
+
+    def _job_size(self, circuit: QuantumCircuit, shots: int) -> int:
+        """IBM cancels a job that runs too long, and bills it. So a tenth of the time is spare."""
+        each = shots * (self.rep_delay + self._duration(circuit))
+        in_time = int((0.9 * self._longest_job - SECONDS_A_JOB) / each)
+        return min(super()._job_size(circuit, shots), in_time)
 
 
 class RuntimeSimulator(_Runtime, Simulator):

@@ -78,7 +78,8 @@ class Simulator(SamplerProvider):
         return self._targets[key]
 
     def settings(self) -> Any:
-        options = getattr(self.backend, "options", None)
+        # A fake backend fills its options in from its target, once it has run.
+        options = self.backend.options if isinstance(self.backend, AerSimulator) else None
         return [super().settings(), plain(options), error_rates(self._target)]
 
     def _run_options(self) -> Mapping[str, Any]:

@@ -58,6 +58,8 @@ def test_device_time_is_budgeted_by_the_backends_own_delay(cloud):
     assert layer.estimate(x).device_seconds == pytest.approx(3700, abs=15)
     with pytest.raises(ShotBudgetError, match=r"61\.\d minutes.*time_budget=300.*shots=82,"):
         layer(x)
+    fake = QuantumPerceptronLayer(64, 1, sampler=samplers.fake_device("miami"))
+    assert fake.estimate(x).device_seconds == pytest.approx(3700, abs=15)
     sampler.options.execution.rep_delay = 1e-3
     assert layer.estimate(x).device_seconds == pytest.approx(930, abs=15)
     assert cloud.sent == []
@@ -115,6 +117,9 @@ def test_jobs_stay_inside_every_limit(cloud, monkeypatch, pairs):
         return SamplerReadout(sampler, shots=shots).estimate(x, w).jobs
 
     assert [jobs(circuits, 4, 10**6) for circuits in (10, 11)] == [1, 2]
+    sampler.options.execution.rep_delay = 4e-3
+    assert jobs(4, 4, 10**6) == 2  # A job ends after three hours.
+    sampler.options.execution.rep_delay = None
     # The busiest of six qubits takes some 400 instructions a circuit.
     assert [jobs(circuits, 64, 1) for circuits in (40_000, 80_000)] == [1, 2]
     x, w, _ = pairs(200, 16)

@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 import torch
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
+from qiskit.result import Result
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 from qiskit_ibm_runtime import SamplerV2 as RuntimeSampler
@@ -21,6 +22,7 @@ from stand_ins import (
     REMOTE,
     TOKEN,
     BareSampler,
+    CountsBackend,
     Killed,
     ServedSampler,
     remote_sampler,
@@ -251,6 +253,17 @@ def test_ten_circuits_at_a_limit_of_three(limited_by, synthesis, cloud, pairs):
     readouts = SamplerReadout(sampler, shots=1000, **options)(x, w)
     assert [job.circuits for job in cloud.sent] == [3, 3, 3, 1]
     np.testing.assert_allclose(readouts, exact, atol=0.06)
+
+
+def test_counts_without_memory_padding_or_equal_totals_give_their_readouts(cloud):
+    counts = [{"0x0": 90, "0x1": 10}, {"0x0": 20, "0x7": 79}]
+    results = [{"success": True, "shots": 100, "data": {"counts": each}} for each in counts]
+    names = dict.fromkeys(("backend_name", "backend_version", "job_id"), "")
+    result = Result.from_dict({"success": True, "results": results, **names})
+    backend = CountsBackend(cloud)
+    backend.run = lambda *_, **__: cloud.job(cloud.accept(result))
+    readouts = SamplerReadout(BackendSamplerV2(backend=backend))(torch.ones(2, 8), torch.ones(1, 8))
+    assert readouts[:, 0].tolist() == pytest.approx([0.9, 20 / 99])
 
 
 def test_a_backends_failure_keeps_its_cause():
