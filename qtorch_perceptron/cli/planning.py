@@ -37,7 +37,7 @@ def print_plan(module: QuantumPerceptronModule, passes: list[costs.Pass], what: 
     cost = costs.estimate(module.model, passes)
     print(f"{what.capitalize()} would send{' at most' * is_bound}: {cost}")
     try:
-        costs.approve(module.model, passes, "it")
+        costs.approve(module.model, passes, what)
     except ShotBudgetError as error:
         print(f"That is over budget: {error}.")
     raise DryRun
