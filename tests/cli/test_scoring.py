@@ -55,6 +55,14 @@ def scored(make_trainer):
     return scored
 
 
+def forget_the_data(path):
+    """Leaves a checkpoint knowing as little as one of format 1."""
+    checkpoint = torch.load(path)
+    record = checkpoint["qtorch_perceptron"]
+    del record["seen"], record["layout"]["split"], checkpoint["state_dict"]._metadata
+    torch.save(checkpoint, path)
+
+
 def confusion(model, frame):
     return confusion_matrix(frame["target"], model.predict(frame), labels=model.classes).tolist()
 
@@ -136,16 +144,31 @@ def test_the_papers_protocols_keep_their_test_sets(fit, scored):
 
 def test_a_format_1_checkpoint_is_scored_on_a_drawn_split_unless_all_is_new(fit, scored):
     fit(data := FileDataModule("old.csv"))
-    checkpoint = torch.load("moved.ckpt")
-    record = checkpoint["qtorch_perceptron"]
-    del record["seen"], record["layout"]["split"], checkpoint["state_dict"]._metadata
-    torch.save(checkpoint, "moved.ckpt")
+    forget_the_data("moved.ckpt")
     assert scored("old.csv") == data.test_set.names
     NEW.to_csv("new.csv")
     with pytest.raises(SystemExit, match=r"does not record.*--data\.independent"):
         main(["test", "--ckpt_path=moved.ckpt", "--data=new.csv"])
     metrics = run("test", "--ckpt_path=moved.ckpt", "--data=new.csv", "--data.independent=true")[1]
     assert np.sum(metrics["test/confusion_matrix"]) == 60
+
+
+def test_a_format_1_run_resumes_with_its_own_split_of_repeated_rows():
+    pd.concat([OLD] * 2).to_csv("twice.csv", index=False)
+    options = "--data=twice.csv", "--data.independent=true", "--trainer.max_epochs=1"
+    folder, _ = run("fit", *options)
+    config, path = folder / "config.yaml", folder / "last.ckpt"
+    config.write_text(config.read_text().replace("independent: true", ""))
+    forget_the_data(path)
+    resumed, _ = run("fit", f"--ckpt_path={path}", "--trainer.max_epochs=2")
+    assert load(resumed / "best.ckpt").history[-1]["epoch"] == 1
+
+
+def test_a_data_module_that_scored_another_model_still_trains_on_its_training_split(fit, scored):
+    fit(FileDataModule("old.csv"))
+    NEW.to_csv("new.csv")
+    assert len(scored(data := FileDataModule("new.csv"))) == 60
+    assert len(data.train_dataloader().dataset) == 43
 
 
 def test_a_report_on_other_data_has_no_training_size_or_baseline(fit, make_trainer):

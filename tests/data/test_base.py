@@ -1,3 +1,5 @@
+import hashlib
+import struct
 import warnings
 from types import SimpleNamespace
 
@@ -11,7 +13,7 @@ from lightning.pytorch import LightningModule, Trainer
 from sklearn.datasets import load_digits
 from torch.utils.data import DataLoader
 
-from qtorch_perceptron.data import DigitsDataModule, FileDataModule, InMemoryDataModule
+from qtorch_perceptron.data import DigitsDataModule, FileDataModule, InMemoryDataModule, sample_keys
 from qtorch_perceptron.data.records import Records, Source, row_names
 
 
@@ -231,6 +233,16 @@ def test_equal_samples_stay_on_one_side_of_a_drawn_split(pairs, seed):
     assert sum(map(len, parts)) == len(values)
     assert sum(len(part.inputs.unique()) for part in parts) == len(set(values))
     assert len(data.train_set.labels.unique()) == len(set(labels))
+
+
+def test_the_keys_that_checkpoints_hold_never_change():
+    """Worked out here with Python's own integers."""
+    values = [0.0, 1.0, 255.0]
+    factors = struct.unpack("<3Q", hashlib.shake_128().digest(24))
+    bits = struct.unpack("<3I", struct.pack("<3f", *values))
+    expected = sum((b ^ b >> 16) * (f | 1) for b, f in zip(bits, factors, strict=True)) % 2**64
+    for kind in (np.uint8, np.float64):
+        assert sample_keys(np.array([values], kind)).view(np.uint64).tolist() == [expected]
 
 
 def test_independent_samples_may_repeat_across_splits():
