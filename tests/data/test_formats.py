@@ -253,6 +253,16 @@ def test_a_table_of_file_names_labels_its_images(pets, pattern, header, row):
         read(root)
 
 
+def test_a_competitions_folder_trains_on_the_table_that_has_labels(pets):
+    root, expected = pets("{split}/{n}.png")
+    rows = "".join(f"{n},{('cat', 'dog')[n % 2]}\n" for n in range(8))
+    (root / "train.csv").write_text("id,kind\n" + rows)
+    (root / "test.csv").write_text("id\n11\n8\n")
+    assert content(read(root)) == {item for item in expected if item[0] == "train"}
+    names = read_inputs(root / "test.csv", {"shape": [1, 8, 8], "image_files": True}).names
+    assert names == ["test/11.png", "test/8.png"]
+
+
 def test_sizes_of_missing_images_are_not_features(tmp_path):
     (tmp_path / "t.csv").write_text("filename,width,height,label\na.jpg,5,6,x\nb.jpg,7,9,y\n")
     with pytest.raises(ValueError, match=r"'a\.jpg', 'b\.jpg'"):

@@ -24,9 +24,9 @@ def parse(path: Path, content: bytes) -> Grid:
     # In order of preference: decimal commas and spaces in names must not win a tie.
     mark = max("\t;,| ", key=lambda m: sum(len(_numbers(r.split(m))) + (m in r) for r in head))
     records = enumerate(csv.reader(head, delimiter=mark, skipinitialspace=True), start=1)
-    rows = {line: cells for line, record in records if (cells := _trimmed(record))}
+    rows = {line: row for line, record in records if (row := _trimmed(record))}
     names, width, start = _header(path, rows)
-    cells = [cell for line, row in rows.items() if line >= start for cell in enumerate(row)]
+    cells = [cell for line in rows if line >= start for cell in enumerate(rows[line])]
     decimal = "," if any(_DECIMAL_COMMA.fullmatch(cell) for _, cell in cells) else "."
     trailing = [line.count(mark) + 1 for line in head[start - 1 :] if mark != " "]
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
@@ -75,7 +75,7 @@ def _header(path: Path, rows: dict[int, list[str]]) -> tuple[list[str], int, int
     line = next(n for n, r in data.items() if len(r) >= width or 2 * len(_numbers(r)) > len(r))
     below = [row for n, row in rows.items() if n > line]
     if not _is_header(rows[line], below):
-        if not (above := [n for n in rows if n < line and len(rows[n]) >= max(2, width - 1)]):
+        if not (above := [n for n in rows if n < line and len(rows[n]) >= width - (width > 2)]):
             return [], width, line
         line = max(above, key=lambda n: (not _numbers(rows[n]), min(width, len(set(rows[n])))))
     names, keys = rows[line], {row[0] for row in below if re.fullmatch(r"\d+|[^\d-].*", row[0])}
