@@ -112,12 +112,12 @@ class Dispatcher:
             if self.mitigate and site.calibration is None:
                 calibration = site.jobs(site.calibration_work(work.shots), f"{names}-calibration")
             jobs = site.jobs(work, f"{names}-readout")
-            self._approve_jobs(site, work, [*calibration, *jobs])
+            self._approve_jobs(site, work, [*calibration, *jobs], "this call")
             if calibration:
                 site.calibrate(self._run(calibration, send)[0])
                 if len(site.slots) < site.program.slots:
                     jobs = site.jobs(work, f"{names}-readout")
-                    self._approve_jobs(site, work, jobs)
+                    self._approve_jobs(site, work, jobs, "the work after the calibration")
             return Measured(work, *self._run(jobs, send), site.calibration)
 
     def _digest(self, work: Workload, stream: str | None) -> str:
@@ -136,12 +136,12 @@ class Dispatcher:
     def _resume_site(self, qubits: int, call: str) -> Site:
         """A call that has jobs in the journal goes on where they ran."""
         journal = self.account.journal
-        names = journal.names(f"{call}-")
-        if self.account.provider.local and journal.folder is None:
-            for name in names:  # What a failed call left is free to run again.
-                journal.delete(name)
+        if self.account.provider.local:
+            # Its error rates are in the call's name, so it picks the same qubits again.
+            for name in journal.names(f"{call}-") if journal.folder is None else ():
+                journal.delete(name)  # A failed call's, which may have had other pairs.
             return self.site(qubits)
-        for name in names:
+        for name in journal.names(f"{call}-"):
             record = journal.read(name)
             if record is None or not record.pairs:
                 continue
@@ -155,7 +155,7 @@ class Dispatcher:
                 )
         return self.site(qubits)
 
-    def _approve_jobs(self, site: Site, work: Workload, jobs: list[Job]) -> None:
+    def _approve_jobs(self, site: Site, work: Workload, jobs: list[Job], what: str) -> None:
         """Refuse all of a call or none."""
         unpaid = [job for job in jobs if not self.account.is_paid(job.name)]
         provider = self.account.provider
@@ -171,7 +171,7 @@ class Dispatcher:
                 )
         if unpaid and (not provider.local or self.account.budget.shortfall(cost)):
             cost = replace(cost, two_qubit_gates=site.two_qubit_gates(work))
-            self._check(cost, [Demand(work.qubits, len(work))], work.shots, "this call")
+            self._check(cost, [Demand(work.qubits, len(work))], work.shots, what)
             self._announced -= cost.shots
 
     def _check(self, cost: Cost, demands: Sequence[Demand], shots: int, what: str) -> None:

@@ -193,8 +193,9 @@ class SamplerReadout(CountedReadout):
         shots = self.shots if shots is None else shots
         require_positive(shots=shots)
         refuse_nan(inputs)
-        signs = (to_signs((part > 0).cpu().numpy(), weights.shape[1]) for part in (inputs, weights))
-        return Workload.of(next(signs), next(signs), int(shots), wanted)
+        size = weights.shape[1]
+        x, w = (to_signs((part > 0).cpu().numpy(), size) for part in (inputs, weights))
+        return Workload.of(x, w, int(shots), wanted)
 
     def _run(self, work: Workload) -> Measured:
         return self._dispatcher.run(work, self._stream, self._send)

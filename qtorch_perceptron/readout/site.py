@@ -54,8 +54,8 @@ class Site:
 
     @cached_property
     def tag(self) -> str:
-        """Tells apart what users' pass managers compile. Our own circuits follow from patches."""
-        if self.compiler.pass_manager is None:
+        """Tells compiled circuits apart. A device's entries name their patches instead."""
+        if self.compiler.pass_manager is None and not self.account.provider.local:
             return "own"
         return sha256(repr(operations(self.program.typical[0])).encode()).hexdigest()[:8]
 
