@@ -44,7 +44,7 @@ def _from_timm(name: str, weights: str | None) -> tuple[nn.Module, int, list[str
     try:
         import timm
     except ImportError as error:
-        raise ImportError(f"{name} needs timm: pip install 'qtorch-perceptron[timm]'") from error
+        raise ImportError(f"{name} needs an extra: pip install timm") from error
     # Only timm's own list is asked, so that rebuilding a checkpoint needs no network.
     if not timm.is_model(model := name.removeprefix("timm/")) or ":" in model:
         raise ValueError(f"name={name!r} is not in timm.list_models()")

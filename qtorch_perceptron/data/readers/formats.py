@@ -60,7 +60,7 @@ def _read_parquet(path: Path) -> Grid:
     try:
         from pyarrow import parquet
     except ImportError as error:
-        raise ImportError("Parquet needs: pip install 'qtorch-perceptron[parquet]'") from error
+        raise ImportError("Parquet needs an extra: pip install pyarrow") from error
     try:
         about = parquet.read_metadata(path)
         stored = sum(about.row_group(n).total_byte_size for n in range(about.num_row_groups))
