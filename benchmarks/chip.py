@@ -116,7 +116,7 @@ def print_comparisons(sources):
         train, test = (
             (s.inputs.flatten(1).float(), s.labels) for s in (data.train_set, data.test_set)
         )
-        cells.append(f"{SVC(C=3, cache_size=2000).fit(*train).score(*test):.4f}")
+        cells.append(f"{SVC(C=3, cache_size=2000).fit(*train).score(*test):.3f}")
     print_row("RBF SVM on the raw values", *cells)
 
 
