@@ -124,6 +124,11 @@ class Account:
 
     def _collect(self, job: Job, sent: BasePrimitiveJob | None) -> Record:
         address, record = self.journal.address(job.name), self.journal.read(job.name) or job.record
+        if record.pairs and not record.is_laid_out_as(job.record):
+            raise JobError(
+                f"another run has just sent these pairs to {self.provider.name}, on other qubits "
+                "or in other jobs. Run again to take its results"
+            )
         if record.counts is not None:
             return record
         handle = sent or self._find(job, record)
@@ -140,7 +145,9 @@ class Account:
         billed = self.provider.billed(handle)
         if sent and billed is not None:
             self.budget.adjust(Cost(device_seconds=billed - job.cost.device_seconds))
-        record = replace(record, job_id=handle.job_id(), counts=job.count(results), seconds=billed)
+        record = replace(
+            job.record, job_id=handle.job_id(), counts=job.count(results), seconds=billed
+        )
         self._write(job, record)
         _awaited.pop(address, None)
         return record

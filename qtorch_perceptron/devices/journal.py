@@ -32,6 +32,11 @@ class Record:
     counts: Any = None
     seconds: float | None = None
 
+    def is_laid_out_as(self, other: "Record") -> bool:
+        # As JSON, in which tuples and lists are the same.
+        ours, theirs = (json.dumps([r.pairs, r.placement, r.slots]) for r in (self, other))
+        return ours == theirs
+
 
 class Journal:
     """Files jobs by their call, and by how often that call has succeeded before.

@@ -122,6 +122,21 @@ def test_a_rerun_keeps_its_calibration_and_may_change_its_job_size(cloud, pairs,
     assert [job.circuits for job in cloud.sent] == [16, 16, 24]
 
 
+def test_a_rival_run_on_other_qubits_is_not_taken_for_ones_own(cloud, pairs, tmp_path):
+    (x, w, _), ours, theirs = pairs(2, 4), ServedSampler(cloud), ServedSampler(cloud)
+    rival = SamplerReadout(theirs, journal=tmp_path)
+    readout = SamplerReadout(ours, journal=tmp_path)
+    readout.prepare(2)
+    for qubit in readout.methods()["circuits"][0]["patches"][0]:
+        theirs.backend.target["measure"][qubit,].error = 0.4
+    charge = readout.budget.charge
+    readout.budget.charge = lambda cost: (rival(x, w), charge(cost))
+    with pytest.raises(JobError, match="another run has just sent"):
+        readout(x, w)
+    assert readout(x, w)[:, 0].tolist() == [1, 0]
+    assert len(cloud.sent) == 1
+
+
 def test_format_2(cloud, pairs, tmp_path):
     """Users have stored this name and content. A change that fails here needs a migration."""
     x, w = torch.tensor([[1.0, 1], [1, -1]]), torch.ones(1, 2)

@@ -47,7 +47,7 @@ def test_a_wired_layer_has_circuits_counts_and_a_cost():
     layer.set_readout(sampler=samplers.aer(), shots=2000, seed=0)
     wanted = torch.rand(4, 3).numpy() < 0.6
     counts = layer.counts(x, wanted=wanted)
-    np.testing.assert_allclose(counts.readouts, exact * wanted, atol=0.04)
+    np.testing.assert_allclose(counts.readouts, exact.numpy() * wanted, atol=0.04)
     assert np.array_equal(counts.shots, 2000 * wanted)
     assert layer.estimate(x).circuits == 12
 
@@ -77,7 +77,7 @@ def test_wiring_goes_where_the_bits_vary():
     images[:, :, 20:28, 4:12] = torch.randn(50, 2, 8, 8)
     layer = WiredLayer(2 * 32 * 32, 5, seed=0)
     layer.wire(images, seed=0)
-    _, rows, columns = np.unravel_index(layer.wiring, images.shape[1:])
+    _, rows, columns = np.unravel_index(layer.wiring.numpy(), images.shape[1:])
     assert (rows.mean(), columns.mean()) == pytest.approx((23.5, 7.5), abs=1)
     table = torch.randn(50, 20) * (torch.arange(20) % 2)
     layer = WiredLayer(20, 5, seed=0)
