@@ -196,3 +196,29 @@ def test_a_label_that_moved_is_not_read_as_a_feature(table, digits):
     with pytest.raises(ValueError, match="label was column 65 in training"):
         read_inputs(path, {"shape": [64], "label_columns": [64]})
     assert np.array_equal(read_inputs(path, {"shape": [1, 8, 8]}).inputs[:, 0], digits[0])
+
+
+@pytest.mark.parametrize("row", ["{},25 {}", "{1} {0},25"])
+def test_a_comma_that_may_be_a_decimal_mark_gets_a_question(table, row):
+    rows = "".join(row.format(n % 3, "ab"[n % 2]) + "\n" for n in range(30))
+    with pytest.raises(ValueError, match="part two columns or be a decimal mark"):
+        read_table(table(rows))
+    records = read_table(table(("x label\n" if row[1] == "}" else "label x\n") + rows)).train
+    assert records.inputs[:3, 0].tolist() == [0.25, 1.25, 2.25]
+    assert records.labels[:3].tolist() == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("width", [3, 32])
+def test_a_short_table_with_many_classes_does_not_take_its_other_end_for_the_label(table, width):
+    labels, features = np.arange(12) % 8, np.random.default_rng(0).integers(0, 17, (12, width))
+    features[:, -1] = np.arange(12) == 3
+    path = table(pd.DataFrame(np.c_[labels, features]).to_csv(index=False, header=False))
+    with pytest.raises(ValueError, match="the label column is unclear"):
+        read_table(path)
+    assert np.array_equal(read_table(path, Request(label=0)).train.labels, labels)
+
+
+def test_a_named_counter_in_a_short_table_gets_a_question(table):
+    rows = "".join(f"{n},{n * 7 % 5}.5,{'ab'[n // 6]}\n" for n in range(12))
+    with pytest.raises(ValueError, match="'step' could name, count or time the rows"):
+        read_table(table("step,x,label\n" + rows))

@@ -14,6 +14,8 @@ from qtorch_perceptron.data.splits import listed
 _SAMPLE_ROWS = 2000
 # In fewer rows, a column may be sorted or follow the label by chance.
 _TELLING_ROWS = 20
+# In fewer still, a feature may well go 1, 2, 3, and any whole numbers look like classes.
+_HINTING_ROWS = 8
 _MANY_CLASSES = 20
 _PIXEL_TABLE_WIDTH = 16
 _COUNTER_NAME = re.compile("no|nr|num|number|n|row|sample|record|case|subject|patient|serial")
@@ -67,7 +69,7 @@ class Roles:
             return False
         every = self.grid.numbers(column)
         if len(every) < _TELLING_ROWS:
-            counts = not (column or name) and every[0] in (0, 1) and (np.diff(every) == 1).all()
+            counts = not (column or name) and _counts_up(every)
         else:  # It may have been shuffled with the rows.
             counts = np.ptp(every) + 1 == len(every) == _distinct(every)
         return bool(counts or _COUNTER_NAME.fullmatch(" ".join(words(name))))
@@ -81,7 +83,8 @@ class Roles:
         """Whether it could be a time, a group, or a counter with gaps or restarts."""
         values, name = self._numbers[column], self.names[column]
         if _distinct(values) < max(_TELLING_ROWS + 1, len(values) / 10):
-            return bool(name) and is_index_name(name)
+            counts = len(values) >= _HINTING_ROWS and _counts_up(values)
+            return counts or (bool(name) and is_index_name(name))
         steps = np.sign(np.diff(self.grid.numbers(column)[: 10 * _SAMPLE_ROWS]))
         is_dense = self.names_rows(column) and np.ptp(values) < 10 * len(self.grid.frame)
         is_sorted = min((steps > 0).sum(), (steps < 0).sum()) < np.count_nonzero(steps) / 20
@@ -104,6 +107,7 @@ class Roles:
                 return one_hot
             if not {columns[0], columns[-1]} & set(candidates):
                 raise self._which_label(candidates)
+            candidates += [c for c in (columns[0], columns[-1]) if self._has_rare_classes(c)]
         first, *others = dict.fromkeys(candidates)
         for other in others:
             # Copies of one another number their cells alike: in the order of appearance.
@@ -152,6 +156,12 @@ class Roles:
         few = 2 <= (count := _distinct(values)) <= max(2, len(values) / 2)
         return few and (_are_whole(values) or count <= 5)
 
+    def _has_rare_classes(self, column: int) -> bool:
+        """Whether a short table may just have too few rows to repeat each class."""
+        values = self._numbers[column]
+        is_sparse = len(values) / 2 < _distinct(values) <= min(_MANY_CLASSES, len(values) - 1)
+        return len(values) >= _HINTING_ROWS and is_sparse and _are_whole(values)
+
     def _class_like(self, columns: list[int]) -> list[int]:
         """The numeric columns that could hold classes: the two ends, or any with a name."""
         found = {c: _distinct(self._numbers[c]) for c in columns if self._is_class_like(c)}
@@ -185,6 +195,10 @@ def _distinct(values: np.ndarray) -> int:
 
 def _are_whole(values: np.ndarray) -> bool:
     return bool((values == values.round())[np.isfinite(values)].all())
+
+
+def _counts_up(values: np.ndarray) -> bool:
+    return bool(values[0] in (0, 1) and (np.diff(values) == 1).all())
 
 
 def _is_pixel(values: np.ndarray, pixels: np.ndarray) -> bool:

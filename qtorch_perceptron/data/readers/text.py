@@ -26,6 +26,12 @@ def parse(path: Path, content: bytes) -> Grid:
     records = enumerate(csv.reader(head, delimiter=mark, skipinitialspace=True), start=1)
     rows = {line: row for line, record in records if (row := _trimmed(record))}
     names, width, start = _header(path, rows)
+    data = [head[line - 1] for line in rows if line >= start]
+    if mark == "," and not names and data and all(map(_has_two_readings, data)):
+        raise ValueError(
+            f"{path}, row {start}: the comma in {data[0][:40]!r} could part two columns or be a "
+            "decimal mark. Give the table a header."
+        )
     cells = [cell for line in rows if line >= start for cell in enumerate(rows[line])]
     decimal = "," if any(_DECIMAL_COMMA.fullmatch(cell) for _, cell in cells) else "."
     trailing = [line.count(mark) + 1 for line in head[start - 1 :] if mark != " "]
@@ -54,6 +60,12 @@ def parse(path: Path, content: bytes) -> Grid:
 
 def _most_separators(line: str) -> int:
     return max(*map(line.count, "\t;,|"), len(line.split(None, 2**20)) - 1)
+
+
+def _has_two_readings(line: str) -> bool:
+    """As in ``0,25 cat``, where either the comma or the space parts a number from a label."""
+    cells = line.split()
+    return len(cells) > 1 and any(re.fullmatch(r"[+-]?\d+,\d+", cell) for cell in cells)
 
 
 def _trimmed(cells: list[str]) -> list[str]:
