@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import binom
 
 from qtorch_perceptron.circuits.programs import PerPairProgram, Tallies
 from qtorch_perceptron.circuits.synthesis import Synthesis
@@ -23,6 +24,7 @@ _NAME = re.compile(r"([0-9a-f]{32})-\d+-readout-\d+")
 _EXECUTIONS, _SIGNS = (10_000_000, 2**19, 1), 2**19
 # A Trainer's evaluation was a call for each batch, whose size is searched up to here.
 _LARGEST_BATCH = 1024
+_FALSE_ALARMS = 1e-6
 
 
 class Format1:
@@ -32,6 +34,7 @@ class Format1:
         self.account, self.synthesis, self.max_circuits = account, synthesis, max_circuits
         self._digests = {m[1] for n in account.journal.names("") if (m := _NAME.fullmatch(n))}
         self._dampings: dict[int, Damping] = {}
+        self.was_used = False
 
     def counts(
         self, work: Workload, stream: str | None, mitigate: bool, calls: ExitStack
@@ -39,9 +42,8 @@ class Format1:
         """The counts that the journal has of ``work``. ``calls`` ends when all of it is done."""
         provider = self.account.provider
         # A simulator's noise was not on record, unless its name says it.
-        if not self._digests or (
-            provider.local and provider.target(work.qubits) and "fake_" not in provider.name
-        ):
+        is_unnamed = provider.local and "fake_" not in provider.name
+        if not self._digests or (is_unnamed and provider.target(work.qubits)):
             return None
         context, counts = (
             repr((provider.name, self.synthesis.name, stream)),
@@ -53,13 +55,14 @@ class Format1:
                 counts[first + part.rows[pairs], part.columns[pairs]] = tallies
             if mitigate and work.qubits not in self._dampings:
                 self._calibrate(f"{prefix}-calibration", work.qubits)
-        if not counts.any():
+        if not counts.any() or (is_unnamed and not _are_ideal(work, counts)):
             return None
         if mitigate and work.qubits not in self._dampings:
             raise ValueError(
                 f"the journal {self.account.journal.folder} has these readouts in format 1, but no "
                 "calibration of their qubits: set mitigate and pack to false, or use a new folder"
             )
+        self.was_used = True
         return Counts(counts[..., 0], counts.sum(-1), self._dampings.get(work.qubits, Damping()))
 
     def _calls(self, work: Workload, context: str) -> list[tuple[int, Workload, str, int]]:
@@ -108,3 +111,11 @@ class Format1:
         program = PerPairProgram(qubits, (), self.synthesis.circuit, self.synthesis.decode, None)
         job = Job(name, Record(), Cost(), 0, list, lambda results: tally(program, results, 2)[:, 0])
         return np.asarray(self.account.run(job, seed=0).counts)
+
+
+def _are_ideal(work: Workload, counts: Tallies) -> bool:
+    """Whether shot noise alone explains the counts. If not, a noise model made them."""
+    hits, shots = counts[..., 0], counts.sum(-1)
+    chances = (work.patterns.astype(float) @ work.weights.T / 2**work.qubits) ** 2
+    tails = np.minimum(binom.cdf(hits, shots, chances), binom.sf(hits - 1, shots, chances))
+    return bool(tails.min() * tails.size > _FALSE_ALARMS)

@@ -100,6 +100,8 @@ class SamplerReadout(CountedReadout):
     def description(self) -> str:
         dispatcher = self._dispatcher
         how = ", packed" * bool(dispatcher.packing) + ", mitigated" * dispatcher.mitigate
+        if dispatcher.packing and self._format1.was_used:
+            how += ", with unpacked counts from a journal of format 1"
         name = dispatcher.synthesis.name
         return f"{name} circuits on {self.provider.name}, {self.shots:,} shots{how}"
 

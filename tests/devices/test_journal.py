@@ -169,6 +169,10 @@ IN_JOBS_OF_ONE, FIRST_TWO, LAST = (
 )
 
 
+# The same call on samplers.aer().
+ON_AER = "0613ecfe4568e4bcad7dd37cdfee0d1d"
+
+
 def test_format_1_resumes(cloud, tmp_path):
     sampler = ServedSampler(cloud)
     SamplerReadout(sampler, shots=100)(X1[1:2], W1)
@@ -208,3 +212,22 @@ def test_a_released_journal_sends_nothing_and_serves_no_other_noise(tmp_path):
         readouts = layer(torch.tril(torch.ones(16, 16))).detach()
         same = np.array_equal(readouts, np.load(STORED / "expected.npz")["journal/readouts"])
         assert (same, layer.readout.shots_used) == (not spent, spent)
+
+
+@pytest.mark.parametrize(("hits", "spent"), [([100, 22, 0], 0), ([81, 22, 6], 300)])
+def test_an_ideal_simulator_takes_no_noisy_counts_of_format_1(hits, spent, tmp_path):
+    write_format_1(tmp_path, f"{ON_AER}-0-readout-0", "job-0", hits)
+    readout = SamplerReadout(samplers.aer(), shots=100, journal=tmp_path)
+    assert readout.count(X1, W1).hits[::2, 0].tolist() == [100, 0]
+    assert readout.shots_used == spent
+
+
+def test_a_packed_run_says_when_it_takes_unpacked_counts_of_format_1(tmp_path):
+    write_format_1(tmp_path, f"{ON_AER}-0-readout-0", "job-0", [100, 22, 0])
+    known = (1 - np.rint(np.linspace(0, 2, 16)) / 2) ** 2
+    hits = (4000 * known).astype(int).tolist()
+    write_format_1(tmp_path, f"{ON_AER}-0-calibration-0", "job-0", hits, 4000)
+    readout = SamplerReadout(samplers.aer(), shots=100, journal=tmp_path, pack=True)
+    assert "format 1" not in readout.description
+    readout(X1, W1)
+    assert readout.description.endswith("with unpacked counts from a journal of format 1")
