@@ -59,6 +59,14 @@ class Partition:
 
 
 def to_train(source: Source, options: Options) -> Partition:
+    return _to_train(source, _keys(source), options)
+
+
+def _keys(source: Source) -> dict[str, np.ndarray]:
+    return {split: sample_keys(records.inputs) for split, records in source.parts.items()}
+
+
+def _to_train(source: Source, keys: dict[str, np.ndarray], options: Options) -> Partition:
     known = classes_of(source.train.labels)
     if len(known) < 2:
         raise ValueError(
@@ -66,7 +74,6 @@ def to_train(source: Source, options: Options) -> Partition:
             f"in the training split of {source.description}."
         )
     classes, indices = choose_task(known, options.positive, options.negative)
-    keys = {split: sample_keys(records.inputs) for split, records in source.parts.items()}
     places = {split: _places(source, split, known) for split in keys}
     # Split before choosing the task, so that all tasks on a data set share one split.
     rows, note = _draw(source, keys, places["train"], options)
@@ -97,14 +104,14 @@ def to_score(source: Source, options: Options, model: Trained, split: str) -> Pa
     if options.positive is None and "task" in model.layout:
         positive, negative = model.layout["task"]
         options = replace(options, positive=positive, negative=negative)
-    keys = {part: sample_keys(records.inputs) for part, records in source.parts.items()}
+    keys = _keys(source)
     saved, seen = dict(model.layout.get("split", {})), model.seen
     if saved.pop("checksum", None) == _checksum(keys):
-        own = to_train(source, replace(options, **saved))
+        own = _to_train(source, keys, replace(options, **saved))
         if saved["independent"] or source.published or is_unseen(own, seen, split):
             return replace(own, layout=model.layout)
     if seen.training is None and split not in keys and not options.independent:
-        return _as_format_1_split(source, options, model, split)
+        return _as_format_1_split(source, keys, options, model, split)
     return _unseen(source, keys, options, model, split)
 
 
@@ -154,13 +161,15 @@ def _unseen(
     return Partition(model.classes, scored, val_set, scored, summary, model.layout, False)
 
 
-def _as_format_1_split(source: Source, options: Options, model: Trained, split: str) -> Partition:
+def _as_format_1_split(
+    source: Source, keys: dict[str, np.ndarray], options: Options, model: Trained, split: str
+) -> Partition:
     """Such a model may have been trained on this source, so only its drawn split is safe."""
-    drawn = to_train(source, replace(options, independent=True))
+    drawn = _to_train(source, keys, replace(options, independent=True))
     scored = drawn.test_set if split == "test" else drawn.val_set
     if scored:
-        keys, trained = (sample_keys(part.inputs.numpy()) for part in (scored, drawn.train_set))
-        scored = scored.take(np.flatnonzero(~among(keys, trained)))
+        held, trained = (sample_keys(part.inputs.numpy()) for part in (scored, drawn.train_set))
+        scored = scored.take(np.flatnonzero(~among(held, trained)))
     if not scored:
         raise ValueError(f"No {split} samples are held out of {source.description}. {_ALL_NEW}")
     summary = (
