@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Signs = NDArray[np.int8]
+# True for +1.
+Bits = NDArray[np.bool_]
 
 NAN_MESSAGE = "the input contains NaN, which has no sign"
 
@@ -28,6 +30,31 @@ def to_signs(values: ArrayLike, size: int) -> Signs:
     signs = np.ones((*array.shape[:-1], size), dtype=np.int8)
     signs[..., : array.shape[-1]] = np.where(array > 0, np.int8(1), np.int8(-1))
     return signs
+
+
+def counted_amplitudes(patterns: Bits, weights: Bits) -> NDArray[np.float32]:
+    """``w . x / m`` for ``(B, features)`` and ``(K, m)`` bits, by counting those that differ."""
+    size = weights.shape[1]
+    word, words, amplitude_at = _layout(size)
+    left, right = _packed(patterns, size).view(word), _packed(weights, size).view(word)
+    if words == 1:
+        return amplitude_at.take(np.bitwise_count(left[:, None] ^ right))
+    unlike = np.bitwise_count(left.reshape(-1, 1, words) ^ right.reshape(-1, words))
+    return amplitude_at.take(np.einsum("bkw->bk", unlike, dtype=np.intp))
+
+
+@cache
+def _layout(size: int) -> tuple[np.dtype, int, NDArray[np.float32]]:
+    """The type and number of the words that hold a row, and the amplitude at each distance."""
+    word = np.dtype(f"u{min(max(size // 8, 1), 8)}")
+    return word, max(size // 64, 1), np.linspace(1, -1, size + 1, dtype=np.float32)
+
+
+def _packed(bits: Bits, size: int) -> NDArray[np.uint8]:
+    if bits.shape[1] < size or size < 8:
+        bits, short = np.ones((len(bits), max(size, 8)), bool), bits
+        bits[:, : short.shape[1]] = short
+    return np.packbits(bits)
 
 
 @cache

@@ -31,12 +31,12 @@ class BackendJob:
         result = self._job.result()
         if not result.success:
             raise RuntimeError(result.status)
-        counts = [result.get_counts(index) for index in range(len(result.results))]
-        return [SamplerPubResult(DataBin(meas=BitArray.from_counts(c, _width(c)))) for c in counts]
+        fields = (self._bits(result, index) for index in range(len(result.results)))
+        return [SamplerPubResult(DataBin(meas=bits)) for bits in fields]
 
-
-def _width(counts: dict[str, int]) -> int:
-    return max(map(len, counts))
+    def _bits(self, result: Any, index: int) -> BitArray:
+        counts = result.get_counts(index)
+        return BitArray.from_counts(counts, max(map(len, counts)))
 
 
 class RemoteBackend(SamplerProvider):

@@ -4,7 +4,7 @@ from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSample
 from qiskit.providers import BackendV2
 from qiskit_aer.primitives import SamplerV2 as AerSampler
 
-from qtorch_perceptron.devices import backends, fake, ibm, simulators
+from qtorch_perceptron.devices import backends, fake, ibm, ideal, simulators
 from qtorch_perceptron.devices.provider import Provider, SamplerProvider
 
 
@@ -22,7 +22,9 @@ def provider_for(sampler: BaseSamplerV2 | Provider) -> Provider:
 
 def _kind_for(sampler: BaseSamplerV2) -> type[SamplerProvider]:
     if isinstance(sampler, AerSampler):
-        return simulators.AerSamplerSimulator
+        # A subclass, or a ``run`` of the user's, must not be bypassed.
+        is_plain = type(sampler) is AerSampler and "run" not in vars(sampler)
+        return ideal.PlainAerSimulator if is_plain else simulators.AerSamplerSimulator
     if isinstance(sampler, fake.FakeDevice):
         return fake.FakeDeviceSimulator
     if isinstance(sampler, StatevectorSampler):

@@ -115,13 +115,16 @@ class AerSamplerSimulator(Simulator):
         return self.sampler._backend
 
     def _seeded(self, seed: int, pubs: Sequence[SamplerPubLike]) -> BaseSamplerV2:
-        first = pubs[0][0] if isinstance(pubs[0], tuple) else getattr(pubs[0], "circuit", pubs[0])
-        tuning = aer_tuning(len(pubs) > 1 or bool(first.num_parameters), first.num_clbits)
-        tuning = {name: v for name, v in tuning.items() if self.backend.options[name] is None}
         sampler, options = copy(self.sampler), copy(self.sampler.options)
-        options.run_options = tuning | options.run_options
+        options.run_options = self._tuning(pubs) | options.run_options
         sampler._seed, sampler._options = seed, options
         return sampler
+
+    def _tuning(self, pubs: Sequence[SamplerPubLike]) -> dict[str, int]:
+        """Only the settings that the user has left open."""
+        first = pubs[0][0] if isinstance(pubs[0], tuple) else getattr(pubs[0], "circuit", pubs[0])
+        tuning = aer_tuning(len(pubs) > 1 or bool(first.num_parameters), first.num_clbits)
+        return {name: v for name, v in tuning.items() if self.backend.options[name] is None}
 
 
 def aer_tuning(many: bool, qubits: int) -> dict[str, int]:

@@ -63,7 +63,7 @@ class QuantumPerceptronLayer(QuantumNeurons):
 
     def forward(self, x: Tensor) -> Tensor:
         readouts = surrogate.read(self._rows(x), self._counters_for(x), self.readout)
-        return readouts.reshape(*x.shape[:-1], self.out_features)
+        return readouts if x.ndim == 2 else readouts.reshape(*x.shape[:-1], self.out_features)
 
     def outcomes(self, x: Tensor, *, shots: int | None = None) -> Tensor:
         """The share of every outcome of each neuron's circuit, as ``(..., out_features, m)``.
@@ -146,4 +146,4 @@ class QuantumPerceptronLayer(QuantumNeurons):
                 f"got shape {tuple(x.shape)}"
             )
         refuse_nan(x)
-        return x.reshape(prod(x.shape[:-1]), self.in_features)
+        return x if x.ndim == 2 else x.reshape(prod(x.shape[:-1]), self.in_features)

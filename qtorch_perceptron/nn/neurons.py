@@ -53,6 +53,7 @@ class QuantumNeurons(nn.Module):
 
     def _counters_for(self, inputs: Tensor) -> Tensor:
         """The counters on the input's device, in the dtype that the output will have."""
-        return self.counters.to(
-            inputs.device, torch.promote_types(inputs.dtype, self.counters.dtype)
-        )
+        counters = self.counters
+        if inputs.dtype == counters.dtype and inputs.device == counters.device:
+            return counters
+        return counters.to(inputs.device, torch.promote_types(inputs.dtype, counters.dtype))

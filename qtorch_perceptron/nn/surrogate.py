@@ -11,9 +11,12 @@ from torch import Tensor
 
 from qtorch_perceptron.ops import (
     amplitudes,
+    cast,
+    exact_dtype,
     full_precision,
     is_traced,
     padded,
+    signed_sums,
     to_bits,
     to_sign_tensor,
     walsh_matrix,
@@ -31,7 +34,7 @@ def read(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
         if torch.is_grad_enabled():
             return _Read.apply(inputs, counters, readout)
         return readout(inputs, counters)
-    size, dtype = counters.shape[1], torch.promote_types(counters.dtype, torch.float32)
+    size, dtype = counters.shape[1], exact_dtype(counters)
     signs = padded(2 * bits(inputs, dtype) - 1, size)
     with full_precision(inputs.device):
         exact = (signs @ weights(counters, dtype).T / size).square().to(counters.dtype)
@@ -73,20 +76,26 @@ def weights(counters: Tensor, dtype: torch.dtype) -> Tensor:
 class _Read(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
-        ctx.save_for_backward(inputs, counters)
-        return readout(inputs, counters)
+        if not readout.is_exact:
+            ctx.save_for_backward(inputs, counters, None)
+            return readout(inputs, counters)
+        exact = amplitudes(inputs, counters)
+        ctx.save_for_backward(inputs, counters, exact)
+        return cast(exact.square(), counters.dtype)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        inputs, counters = ctx.saved_tensors
-        size = counters.shape[1]
-        slope = gradient * amplitudes(inputs, counters) * (2 / size)
+        inputs, counters, exact = ctx.saved_tensors
+        size, features = counters.shape[1], inputs.shape[1]
+        slope = gradient * (amplitudes(inputs, counters) if exact is None else exact)
         to_inputs = to_counters = None
+        # The factor of 2 / m goes on the weights' side, which is usually the smaller.
         if ctx.needs_input_grad[0]:
-            to_inputs = slope @ to_sign_tensor(counters[:, : inputs.shape[1]], slope.dtype)
-            to_inputs = _windowed(to_inputs, inputs)
+            scaled = to_sign_tensor(counters[:, :features], slope.dtype).mul_(2 / size)
+            to_inputs = _windowed(slope @ scaled, inputs)
         if ctx.needs_input_grad[1]:
-            to_counters = slope.T @ padded(to_sign_tensor(inputs, slope.dtype), size)
+            signs = padded(to_sign_tensor(inputs, slope.dtype), size)
+            to_counters = signed_sums(slope, signs).mul_(2 / size)
         return to_inputs, to_counters, None
 
 

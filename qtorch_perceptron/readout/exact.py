@@ -5,10 +5,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from qtorch_perceptron.ops import amplitudes
+from qtorch_perceptron.ops import amplitudes, cast
 from qtorch_perceptron.readout.base import CountedReadout, Readout
+from qtorch_perceptron.readout.binomial import draw_hits
 from qtorch_perceptron.readout.counts import Counts
 from qtorch_perceptron.signs import distributions
+
+_BLOCK_PAIRS = 2**15
 
 
 def _exact_one(pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
@@ -28,7 +31,7 @@ class ExactReadout(Readout):
         return type(self).__call__ is ExactReadout.__call__
 
     def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
-        return amplitudes(inputs, weights).square_().to(weights.dtype)
+        return cast(amplitudes(inputs, weights).square_(), weights.dtype)
 
     def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
         return _exact_one(pattern, weight)
@@ -40,6 +43,21 @@ class SimulatedReadout(CountedReadout):
     @property
     def description(self) -> str:
         return f"{self.shots} simulated shots"
+
+    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        if type(self).count is not SimulatedReadout.count:  # It counts in a way of its own.
+            return super().__call__(inputs, weights)
+        (neurons, size), pairs = weights.shape, len(inputs) * len(weights)
+        readouts = np.empty(
+            (len(inputs), neurons), "f4" if weights.dtype == torch.float32 else "f8"
+        )
+        # A block at a time, so that only the result takes memory.
+        for start in range(0, len(inputs), step := max(64, _BLOCK_PAIRS // neurons)):
+            exact = amplitudes(inputs[start : start + step], weights).numpy(force=True)
+            hits = draw_hits(self.rng, exact, size, self.shots, of=pairs)
+            np.divide(hits, self.shots, out=readouts[start : start + step])
+        self.shots_used += pairs * self.shots
+        return cast(torch.from_numpy(readouts), weights.dtype).to(weights.device)
 
     def count(
         self,
