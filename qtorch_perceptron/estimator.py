@@ -29,7 +29,16 @@ from qtorch_perceptron.training.survey import sample_rows, sample_size
 
 # This share of each class is hidden from the model that sets the temperature, if that hides enough.
 _HIDDEN_SHARE, _LEAST_HIDDEN = 0.25, 4
-_BINARIZER = ("threshold", "levels", "size", "per_pixel", "outlines", "min_qubits")
+_BINARIZER = (
+    "threshold",
+    "levels",
+    "size",
+    "max_pixels",
+    "per_pixel",
+    "outlines",
+    "edges",
+    "min_qubits",
+)
 _READOUT = tuple(name for name in ReadoutOptions.__annotations__ if name != "seed")
 
 
@@ -71,14 +80,17 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         levels: int | None = None,
         threshold: float | None = None,
         size: int | list[int] | None = None,
+        max_pixels: int | None = None,
         per_pixel: bool = False,
         outlines: bool = False,
+        edges: int = 0,
         min_qubits: int | None = None,
         rule: str | Callable[[Head], Rule] = "counter",
-        learning_rate: float = 0.1,
+        learning_rate: float | None = None,
         sharpness: float = 4.0,
         margin: float = 0.25,
         flip_rate: float = 0.03,
+        momentum: float = 0.0,
         lr_positive: float = 0.1,
         lr_negative: float = 0.1,
         augment: nn.Module | None = None,
@@ -121,14 +133,17 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.levels = levels
         self.threshold = threshold
         self.size = size
+        self.max_pixels = max_pixels
         self.per_pixel = per_pixel
         self.outlines = outlines
+        self.edges = edges
         self.min_qubits = min_qubits
         self.rule = rule
         self.learning_rate = learning_rate
         self.sharpness = sharpness
         self.margin = margin
         self.flip_rate = flip_rate
+        self.momentum = momentum
         self.lr_positive = lr_positive
         self.lr_negative = lr_negative
         self.augment = augment
@@ -253,7 +268,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
 
     def _make_model(self) -> Model:
         settings = {name: getattr(self, name) for name in _BINARIZER}
-        unasked = all(value is None or value is False for value in settings.values())
+        unasked = self.threshold is None and not any(settings.values())
         binarizer = None if unasked and self.frontend is not None else Binarizer(**settings)
         return Model(binarizer, deepcopy(self.frontend), self._make_head())
 
@@ -276,7 +291,9 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         require_choice("rule", self.rule, ("counter", "paper"))
         if self.rule == "paper":
             return PaperRule(head, lr_positive=self.lr_positive, lr_negative=self.lr_negative)
-        settings = {name: getattr(self, name) for name in ("sharpness", "margin", "flip_rate")}
+        settings = {
+            name: getattr(self, name) for name in ("sharpness", "margin", "flip_rate", "momentum")
+        }
         return CounterRule(head, lr=self.learning_rate, **settings)
 
     def _loop(

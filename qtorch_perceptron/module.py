@@ -191,9 +191,7 @@ class QuantumPerceptronModule(LightningModule):
     def estimate(self, images: Any) -> "Cost":
         """What ``predict(images)`` would send to the sampler, at the most. Nothing is sent."""
         inputs = self._conform(images)
-        if self.adaptive or len(self.model.quantum_layers) > 1:
-            return costs.estimate(self.model, [costs.Pass(len(inputs), adaptive=self.adaptive)])
-        return self.layer.estimate(self.model.patterns(inputs))
+        return self.model.estimate(inputs, adaptive=self.adaptive)
 
     def check_inputs(self, inputs: Tensor) -> Tensor:
         """Return a batch, unless it is on another scale than the training data."""
@@ -316,8 +314,8 @@ class QuantumPerceptronModule(LightningModule):
         show_checkpoint_to_data(self)
 
     def _build(self, seen: Survey) -> None:
-        if self.model.frontend is None and self.model.binarizer is not None:
-            self._readout.prepare(self.model.head.qubits or self.model.binarizer.plan(seen.inputs))
+        if qubits := self.model.plan(seen.inputs, int(seen.counts.sum())):
+            self._readout.prepare(qubits)
         self.model.fit_to(seen.inputs, seen.classes, seen.counts, self._state.seed)
         layout = getattr(self.trainer.datamodule, "layout", None)  # type: ignore[attr-defined]
         self.layout = layout or Layout(shape=list(self.model.shape))

@@ -102,15 +102,16 @@ def _suits_int8(left: Tensor, right: Tensor) -> bool:
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """``left @ right.T`` for floats that are all -1, 0 or 1."""
+    """``left @ right.T`` for values that are all -1, 0 or 1. For int8 the result is float32."""
+    dtype = left.dtype if left.is_floating_point() else torch.float32
     if _suits_int8(left, right):
         whole = torch._int_mm(left.to(torch.int8), right.to(torch.int8).T)
-        if left.dtype == torch.float32:
+        if dtype == torch.float32:
             # In place: on a large batch, fresh memory costs more than the product.
             return whole.view(torch.float32).copy_(whole)
-        return whole.to(left.dtype)
+        return whole.to(dtype)
     with full_precision(left.device):
-        return torch.nn.functional.linear(left, right)
+        return torch.nn.functional.linear(cast(left, dtype), cast(right, dtype))
 
 
 def signed_sums(values: Tensor, signs: Tensor) -> Tensor:

@@ -10,29 +10,35 @@ from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.ops import refuse_nan
 from qtorch_perceptron.signs import num_qubits
 
-# What the automatic choice aims at: small tables get many levels, large images are reduced.
-_TABLE_BITS, _MAX_LEVELS, _MIN_LEVELS, _MAX_PIXELS = 384, 48, 3, 1024
+# What the automatic choice aims at: small tables get many levels, and large images are reduced.
+_TABLE_BITS, _MAX_LEVELS, _MIN_LEVELS = 384, 48, 7
+_VARYING_PIXELS = 256
 
 
 class Binarizer(nn.Module):
     """A thermometer code: a bit for each value and threshold, set where the value reaches it.
 
     Tables ``(N, F)`` become ``(N, levels * F)``, and images ``(N, C, H, W)`` become
-    ``(N, levels * C, H, W)``. With neither ``threshold`` nor ``levels``, the levels, the size and
-    ``min_qubits`` are picked from the training data.
+    ``(N, levels * C + 4 * edges, H, W)``. With neither ``threshold`` nor ``levels``, the levels,
+    the size and ``min_qubits`` are picked from the training data.
 
     Args:
         threshold: One fixed threshold. The paper uses 10 on Digits.
         levels: The number of thresholds to fit. Four cost two more qubits than one.
         size: Resize images to this side, or to this height and width, first.
+        max_pixels: With no ``size``, reduce images until about this many pixels vary in the
+            training data. A blank border thus costs no detail.
         per_pixel: Fit each pixel's thresholds to its own quantiles, as for a table's columns.
             By default an image channel's thresholds are evenly spaced over its range.
         outlines: Where images have a blank background, crowd the thresholds towards it, so that
             they trace outlines. Images of up to 16 pixels a side keep even steps.
+        edges: The number of steps in brightness to fit. Each gives a pixel four more bits, set
+            where its right or lower neighbour is brighter or darker by at least that step.
         min_qubits: Have the layer padded to at least this many qubits. Without padding, a
             pattern and its negative read the same.
     """
 
+    edge_steps: Tensor
     thresholds: Tensor
 
     def __init__(
@@ -41,8 +47,10 @@ class Binarizer(nn.Module):
         threshold: float | None = None,
         levels: int | None = None,
         size: int | list[int] | None = None,
+        max_pixels: int | None = None,
         per_pixel: bool = False,
         outlines: bool = False,
+        edges: int = 0,
         min_qubits: int | None = None,
     ) -> None:
         super().__init__()
@@ -50,11 +58,21 @@ class Binarizer(nn.Module):
             raise ValueError(f"threshold={threshold} is fixed: drop it, or levels and per_pixel")
         if levels is not None:
             require_positive(levels=levels)
+        if max_pixels is not None:
+            require_positive(max_pixels=max_pixels)
+        if edges:
+            require_positive(edges=edges)
         if size is not None:
             require_positive(size=np.min(size))
         self.threshold, self.levels, self.per_pixel = threshold, levels, per_pixel
         self.size = [size, size] if isinstance(size, int) else size
         self.outlines, self.min_qubits = outlines, min_qubits
+        self.max_pixels, self.edges = max_pixels, edges
+
+    @property
+    def is_open(self) -> bool:
+        """Whether its levels have yet to be picked from data."""
+        return self.threshold is None and self.levels is None
 
     def build(self, shape: tuple[int, ...]) -> None:
         """Make room for the thresholds of samples with this shape."""
@@ -66,14 +84,22 @@ class Binarizer(nn.Module):
             shape = (shape[0], *(self.size or shape[1:])) if self.per_pixel else (shape[0], 1, 1)
         elif self.size:
             raise ValueError(f"size={self.size} resizes images, but the data is a table")
+        elif self.edges:
+            raise ValueError(f"edges={self.edges} needs images, but the data is a table")
         self.register_buffer("thresholds", torch.zeros(self.levels or 1, *shape))
+        if self.edges:
+            self.register_buffer("edge_steps", torch.zeros(self.edges, 1, 1, 1))
 
     def plan(self, inputs: Tensor) -> int:
         """Pick what was left open, and return the qubits that the bits will need."""
-        if self.threshold is None and self.levels is None:
-            self._pick_settings(inputs)
-        features = prod([*inputs.shape[1:2], *(self.size or inputs.shape[2:])])
-        return max(self.min_qubits or 1, num_qubits(features * (self.levels or 1)))
+        most = self.max_pixels or (_VARYING_PIXELS if self.is_open else None)
+        if most and self.size is None and inputs.ndim == 4:
+            self.size = _reduced_size(inputs, most)
+        if self.is_open:
+            self.levels = self._suitable_levels(inputs)
+            # A quarter or more of the amplitudes stay padding, so that x and -x read differently.
+            self.min_qubits = self.min_qubits or num_qubits(-(-self._bits(inputs) * 4 // 3))
+        return max(self.min_qubits or 1, num_qubits(self._bits(inputs)))
 
     def fit(self, inputs: Tensor) -> None:
         refuse_nan(inputs)
@@ -81,7 +107,10 @@ class Binarizer(nn.Module):
             raise ValueError("the training data contains infinite values")
         self.plan(inputs)
         self.build(tuple(inputs.shape[1:]))
-        values = self._resized(inputs).numpy(force=True)
+        resized = self._resized(inputs)
+        if self.edges:
+            self.edge_steps.copy_(_edge_steps(_slopes(resized), self.edges).view(-1, 1, 1, 1))
+        values = resized.numpy(force=True)
         shares = np.arange(1, len(self.thresholds) + 1) / (len(self.thresholds) + 1)
         if self.threshold is not None:
             fitted = np.full(self.thresholds.shape, self.threshold)
@@ -99,11 +128,15 @@ class Binarizer(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         refuse_nan(inputs)
-        values = self._resized(inputs)[:, None]
-        return (values - self.thresholds).ge_(0).flatten(1, 2)
+        values = self._resized(inputs)
+        bits = (values[:, None] - self.thresholds).ge_(0).flatten(1, 2)
+        if not self.edges:
+            return bits
+        edges = (_slopes(values)[:, None] - self.edge_steps).ge_(0).flatten(1, 2)
+        return torch.cat([bits, edges], 1)
 
     def extra_repr(self) -> str:
-        settings = ("threshold", "levels", "size", "per_pixel", "outlines", "min_qubits")
+        settings = ("threshold", "levels", "size", "per_pixel", "outlines", "edges", "min_qubits")
         return ", ".join(f"{name}={value}" for name in settings if (value := getattr(self, name)))
 
     def _resized(self, inputs: Tensor) -> Tensor:
@@ -114,20 +147,41 @@ class Binarizer(nn.Module):
 
         return resize(values, self.size)
 
-    def _pick_settings(self, inputs: Tensor) -> None:
-        features = prod(inputs.shape[1:])
-        if inputs.ndim == 4:
-            if self.size is None and features > _MAX_PIXELS:
-                shrink = (_MAX_PIXELS / features) ** 0.5
-                self.size = [max(1, int(side * shrink)) for side in inputs.shape[2:]]
-            features = inputs.shape[1] * prod(self.size or inputs.shape[2:])
-            self.levels = _MIN_LEVELS
-        else:
-            self.levels = int(np.clip(_TABLE_BITS // features, _MIN_LEVELS, _MAX_LEVELS))
+    def _bits(self, inputs: Tensor) -> int:
+        planes = inputs.shape[1] * (self.levels or 1) + 4 * self.edges
+        return planes * prod(self.size or inputs.shape[2:])
+
+    def _suitable_levels(self, inputs: Tensor) -> int:
         if ((inputs == inputs.min()) | (inputs == inputs.max())).all() and not self.size:
-            self.levels = 1
-        # At least a quarter of the amplitudes stay padding.
-        self.min_qubits = self.min_qubits or num_qubits(-(-features * self.levels * 4 // 3))
+            return 1
+        if inputs.ndim == 4:
+            return _MIN_LEVELS
+        features = inputs.shape[1]
+        # A wide table has bits enough with fewer levels.
+        least = int(np.clip(_MIN_LEVELS * _VARYING_PIXELS // features, 3, _MIN_LEVELS))
+        return int(np.clip(_TABLE_BITS // features, least, _MAX_LEVELS))
+
+
+def _reduced_size(images: Tensor, most: int) -> list[int] | None:
+    """The size at which about ``most`` pixels vary, unless no more do as it is."""
+    varying = int((images.amax(0) > images.amin(0)).any(0).sum())
+    if varying <= most:
+        return None
+    return [max(1, int(side * (most / varying) ** 0.5)) for side in images.shape[2:]]
+
+
+def _slopes(images: Tensor) -> Tensor:
+    """How much brighter, and then how much darker, the right and the lower neighbour are."""
+    grey = images.mean(1, keepdim=True)
+    right, down = grey.diff(dim=3, append=grey[..., -1:]), grey.diff(dim=2, append=grey[:, :, -1:])
+    return torch.cat([right, down, -right, -down], 1)
+
+
+def _edge_steps(slopes: Tensor, count: int) -> Tensor:
+    """Evenly spaced quantiles of the rises."""
+    column = slopes[:: 1 + slopes.numel() // 2**21].clamp_min(0).reshape(-1, 1)
+    shares = np.arange(1, count + 1) / (count + 1)
+    return torch.from_numpy(_between_quantiles(column.numpy(force=True), shares))
 
 
 def _has_background(images: np.ndarray) -> bool:

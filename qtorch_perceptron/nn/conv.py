@@ -1,6 +1,6 @@
 """The quantum perceptron over image patches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from math import prod
 from typing import Any, Unpack
 
@@ -11,10 +11,19 @@ from torch.nn import functional
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn import surrogate
 from qtorch_perceptron.nn.neurons import QuantumNeurons
-from qtorch_perceptron.ops import blank_overlaps, full_precision, is_traced, refuse_nan
+from qtorch_perceptron.ops import (
+    blank_overlaps,
+    full_precision,
+    is_traced,
+    product,
+    refuse_nan,
+    to_sign_tensor,
+)
 from qtorch_perceptron.readout import ReadoutOptions
 
 Size = int | tuple[int, int]
+
+_SCANNED_VALUES = 2**21
 
 
 class QuantumConv2d(QuantumNeurons):
@@ -54,19 +63,50 @@ class QuantumConv2d(QuantumNeurons):
     def forward(self, x: Tensor) -> Tensor:
         if x.ndim == 3:
             return self.forward(x[None])[0]
+        self._check(x)
+        counters = self._counters_for(x)
+        if self.readout.is_exact:
+            return self._convolve(x, counters)
+        return self._read_patches(x, counters).movedim(3, 1).contiguous()
+
+    def patches(self, x: Tensor) -> Tensor:
+        """What the filters read of ``(B, C, H, W)`` images, as ``(B, rows, columns, features)``."""
+        return self._windows(functional.pad(x, self._border)).flatten(3)
+
+    @torch.no_grad()
+    def scan(self, x: Tensor) -> Iterator[Tensor]:
+        """The amplitudes ``sqrt(readout)``, as ``(images, rows, columns, out_channels)``.
+
+        They come for a few images at a time, so that a caller can pool them while they are in the
+        processor's cache. They have no gradient, and are several times quicker than ``forward``.
+        """
+        self._check(x)
+        counters = self._counters_for(x)
+        images = max(1, _SCANNED_VALUES // (x.shape[2] * x.shape[3] * self.out_channels))
+        if not self.readout.is_exact:
+            yield from (self._read_patches(part, counters).sqrt_() for part in x.split(images))
+            return
+        size, features = counters.shape[1], self.in_channels * prod(self.kernel_size)
+        signs = to_sign_tensor(counters, torch.float32)
+        blank = blank_overlaps(signs, features).div_(size)
+        # With the channels last, a patch is copied in a few long runs.
+        filters = signs[:, :features].unflatten(1, (self.in_channels, -1)).mT.flatten(1).char()
+        bits = functional.pad((x > 0).char(), self._border)
+        for part in self._windows(bits.contiguous(memory_format=torch.channels_last)).split(images):
+            raised = product(part.movedim(3, 5).reshape(-1, features), filters)
+            amplitudes = torch.add(blank, raised, alpha=2 / size, out=raised).abs_()
+            yield amplitudes.unflatten(0, part.shape[:3])
+
+    def _check(self, x: Tensor) -> None:
         if x.ndim != 4 or x.shape[1] != self.in_channels:
             raise ValueError(
                 f"expected shape (batch, {self.in_channels}, height, width), got {tuple(x.shape)}"
             )
         refuse_nan(x)
-        counters = self._counters_for(x)
         left, right, top, bottom = self._border
         size = x.shape[2] + top + bottom, x.shape[3] + left + right
         if size[0] < self._span[0] or size[1] < self._span[1]:
             raise ValueError(f"the kernel spans {self._span}, more than the padded image's {size}")
-        if self.readout.is_exact:
-            return self._convolve(x, counters)
-        return self._read_patches(functional.pad(x, self._border), counters)
 
     def extra_repr(self) -> str:
         return (
@@ -91,11 +131,15 @@ class QuantumConv2d(QuantumNeurons):
         return squared.to(counters.dtype)
 
     def _read_patches(self, x: Tensor, counters: Tensor) -> Tensor:
+        patches = self.patches(x)
+        readouts = surrogate.read(patches.flatten(0, 2), counters, self.readout)
+        return readouts.reshape(*patches.shape[:3], self.out_channels)
+
+    def _windows(self, bordered: Tensor) -> Tensor:
+        """A view of shape ``(B, rows, columns, C, *kernel_size)``."""
         for axis in (0, 1):
-            x = x.unfold(2 + axis, self._span[axis], self.stride[axis])
-        patches = x[..., :: self.dilation[0], :: self.dilation[1]].movedim(1, 3)
-        readouts = surrogate.read(patches.flatten(3).flatten(0, 2), counters, self.readout)
-        return readouts.reshape(*patches.shape[:3], self.out_channels).movedim(3, 1).contiguous()
+            bordered = bordered.unfold(2 + axis, self._span[axis], self.stride[axis])
+        return bordered[..., :: self.dilation[0], :: self.dilation[1]].movedim(1, 3)
 
     def _border_widths(self) -> tuple[int, int, int, int]:
         """Left, right, top and bottom."""

@@ -56,7 +56,7 @@ def _demands(model: "Model", passes: Sequence[Pass]) -> dict[Readout, list[Deman
     for each in passes:
         for readout, call in in_front:
             demands[readout].append(Demand(call.qubits, call.pairs * each.samples, each.times))
-        pairs, shots = layer.out_features * each.samples, layer.readout.shots or 1
+        pairs, shots = model.head.circuits * each.samples, layer.readout.shots or 1
         if each.one_by_one:
             demands[layer.readout].append(Demand(layer.num_qubits, 1, each.times * pairs))
             continue

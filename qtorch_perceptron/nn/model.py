@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import prod
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import torch
 from torch import Tensor, nn
@@ -17,8 +17,13 @@ from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.ops import refuse_nan, to_sign_tensor
 from qtorch_perceptron.readout import ExactReadout, Readout, ReadoutOptions
 
+if TYPE_CHECKING:
+    from qtorch_perceptron.devices import Cost
+
 # Large inputs go through in pieces of about this size.
 _CHUNK_VALUES, _CHUNK_SAMPLES = 2**15, 2048
+# The qubits that a model takes if it is left to choose. Much data is worth one more.
+_WIDTH, _WIDER_FROM_SAMPLES = 8, 10_000
 
 
 class Model(nn.Module):
@@ -58,6 +63,18 @@ class Model(nn.Module):
         for layer in self.quantum_layers:
             layer.readout = first.readout
 
+    def plan(self, inputs: Tensor, samples: int) -> int | None:
+        """Pick what was left open. Return the head's qubits, if the bits alone decide them."""
+        if self.binarizer is None or self.frontend is not None:
+            return None
+        is_open = self.binarizer.is_open and self.binarizer.min_qubits is None
+        qubits = self.binarizer.plan(inputs)
+        # Wider neurons would squeeze the readouts into a band that shot noise drowns.
+        widest = _WIDTH + (samples >= _WIDER_FROM_SAMPLES)
+        if is_open and qubits > widest and self.head.may_be_wired and self.head.qubits is None:
+            self.head.qubits, self.binarizer.min_qubits = widest, None
+        return self.head.qubits or (qubits if self.head.reads_whole_patterns else None)
+
     def fit_to(self, inputs: Tensor, classes: list[Any], counts: Labels, seed: int) -> None:
         """Take the sizes, the binarizer's thresholds and the class weights from training data."""
         if len(classes) < 2:
@@ -65,6 +82,7 @@ class Model(nn.Module):
         if not counts.all():
             raise ValueError(f"class {classes[int(counts.argmin())]!r} has no training samples")
         self.shape = tuple(inputs.shape[1:])
+        self.plan(inputs, int(counts.sum()))
         if self.binarizer is not None:
             self.binarizer.fit(inputs)
         # No device is used before the fit's whole cost can be known.
@@ -140,6 +158,12 @@ class Model(nn.Module):
     def scores(self, inputs: Tensor, *, adaptive: bool = False) -> Tensor:
         """The head's scores, from fresh readouts."""
         return self.read_adaptively(inputs)[1] if adaptive else self.head.scores(self.read(inputs))
+
+    def estimate(self, inputs: Tensor, *, adaptive: bool = False) -> "Cost":
+        """What ``scores`` would send to the samplers, at the most. Nothing is sent."""
+        if adaptive or len(self.quantum_layers) > 1 or not self.head.reads_whole_patterns:
+            return costs.estimate(self, [costs.Pass(len(inputs), adaptive=adaptive)])
+        return self.head.layer.estimate(self.patterns(inputs))
 
     def _values(self, inputs: Tensor) -> Tensor:
         values = inputs if self.binarizer is None else self.binarizer(inputs)

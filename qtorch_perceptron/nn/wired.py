@@ -12,12 +12,15 @@ from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn import surrogate
 from qtorch_perceptron.nn.layer import MAX_OUTCOME_QUBITS, QuantumPerceptronLayer
 from qtorch_perceptron.nn.wiring import CONSTANT, draw_wiring
-from qtorch_perceptron.ops import full_precision, padded
-from qtorch_perceptron.readout import Counts, ReadoutOptions
+from qtorch_perceptron.ops import exact_dtype, full_precision, is_traced, padded
+from qtorch_perceptron.readout import Counts, Demand, ReadoutOptions
 from qtorch_perceptron.readout.base import Seed, make_rng
 
 if TYPE_CHECKING:
     from qtorch_perceptron.devices import Cost
+
+# The signs that one call of a readout gets, at the most.
+_MOST_SIGNS = 2**25
 
 
 class WiredLayer(QuantumPerceptronLayer):
@@ -72,9 +75,18 @@ class WiredLayer(QuantumPerceptronLayer):
         self._draw(variances, seed)
 
     def forward(self, x: Tensor) -> Tensor:
-        pairs, ones = self._pairs(x)
-        readouts = surrogate.read(pairs, ones, self.readout)
-        return readouts.reshape(*x.shape[:-1], self.out_features)
+        rows, readout = self._rows(x), self.readout
+        if readout.is_exact or readout.is_ideal:
+            readouts = exact = self._exact(rows)
+            if readout.is_ideal and is_traced():
+                readouts = surrogate.read(*self._pairs(rows), readout)
+            elif readout.is_ideal:
+                drawn = torch.from_numpy(readout.draw(exact).readouts).to(exact)
+                readouts = drawn + (exact - exact.detach())
+        else:
+            calls = map(self._pairs, rows.split(self._rows_a_call(rows)))
+            readouts = torch.cat([surrogate.read(*pairs, readout) for pairs in calls])
+        return readouts.to(self._counters_for(x).dtype).reshape(*x.shape[:-1], self.out_features)
 
     def counts(
         self,
@@ -83,6 +95,9 @@ class WiredLayer(QuantumPerceptronLayer):
         shots: int | None = None,
         wanted: NDArray[np.bool_] | None = None,
     ) -> Counts:
+        if self.readout.is_ideal:
+            exact = self._exact(self._rows(torch.as_tensor(x)))
+            return self.readout.draw(exact, shots=shots, wanted=wanted)
         wanted = None if wanted is None else wanted.reshape(-1, 1)
         counts = self.readout.count(*self._pairs(torch.as_tensor(x)), shots=shots, wanted=wanted)
         return counts[np.arange(len(counts.hits)).reshape(-1, self.out_features), 0]
@@ -96,12 +111,11 @@ class WiredLayer(QuantumPerceptronLayer):
 
     def overlaps(self, signs: Tensor) -> Tensor:
         with full_precision(signs.device):
-            return torch.einsum("bkm,km->bk", self.inputs_of_neurons(signs), self.weight)
+            return padded(signs, self.width) @ self.by_feature(self.weight).T
 
     def by_feature(self, by_weight: Tensor) -> Tensor:
-        return by_weight.new_zeros(len(by_weight), self.width).scatter_add_(
-            1, self.wiring, by_weight
-        )
+        places = by_weight.new_zeros(len(by_weight), self.width)
+        return places.scatter_add(1, self.wiring.to(places.device), by_weight)
 
     def by_weight(self, by_feature: Tensor) -> Tensor:
         return by_feature.gather(1, self.wiring)
@@ -109,6 +123,23 @@ class WiredLayer(QuantumPerceptronLayer):
     def _circuit_pair(self, row: Tensor, neuron: int) -> tuple[Tensor, Tensor]:
         pairs, ones = self._pairs(row)
         return pairs[neuron], ones[0]
+
+    def _exact(self, rows: Tensor) -> Tensor:
+        """By one product over all the features, which is far quicker than picking each neuron's."""
+        counters = self._counters_for(rows)
+        dtype = exact_dtype(counters)
+        signs = padded(2 * surrogate.bits(rows, dtype) - 1, self.width)
+        weights = self.by_feature(surrogate.weights(counters, dtype))
+        with full_precision(rows.device):
+            return (signs @ weights.T / counters.shape[1]).square()
+
+    def _rows_a_call(self, rows: Tensor) -> int:
+        """As many as memory allows, but a sampler's budget must refuse all of them or none."""
+        fitting = max(1, _MOST_SIGNS // self.counters.numel())
+        if len(rows) > fitting:
+            demand = Demand(self.num_qubits, len(rows) * self.out_features)
+            self.readout.approve([demand], "reading these samples")
+        return fitting
 
     def _pairs(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each neuron has a pattern of its own, so its weights are multiplied in beforehand."""

@@ -1,5 +1,7 @@
 """The counter rule: samples vote on a counter behind each weight."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,6 +9,11 @@ from torch import Tensor
 from qtorch_perceptron.nn.heads import Head, Voting
 from qtorch_perceptron.ops import full_precision, to_sign_tensor
 from qtorch_perceptron.optim.rule import Rule
+
+_LARGEST_STEP = 0.1
+# Votes that are mere noise move a counter by the step times the root of the steps. The default
+# step holds that at this distance. A fit with no end counts as one of ``_MOST_STEPS``.
+_WANDER, _MOST_STEPS = 1.5, 20_000
 
 
 class CounterRule(Rule):
@@ -16,27 +23,38 @@ class CounterRule(Rule):
     ``counters.grad``, where backprop also leaves those of a quantum front-end.
 
     Args:
-        lr: The root mean square of a step. Counters stay between -1 and 1.
+        lr: The root mean square of a step. Counters stay between -1 and 1. By default a fit
+            picks it: 0.1 at the most, and less the more steps it will take.
         sharpness: How quickly a sample's vote fades as its lead grows.
         margin: The lead at which a sample still votes with half its strength.
         flip_rate: The share of input bits to flip at random, against overfitting.
+        momentum: The share of the earlier steps' votes that is added to a step's own.
     """
 
     def __init__(
         self,
         head: Head,
         *,
-        lr: float = 0.1,
+        lr: float | None = None,
         sharpness: float = 4.0,
         margin: float = 0.25,
         flip_rate: float = 0.03,
+        momentum: float = 0.0,
     ) -> None:
-        if not (lr > 0 and sharpness > 0):
+        if not ((lr is None or lr > 0) and sharpness > 0):
             raise ValueError(f"lr and sharpness must be positive, got {lr} and {sharpness}")
         if not 0 <= flip_rate < 0.5:
             raise ValueError(f"flip_rate must be at least 0 and below 0.5, got {flip_rate}")
-        super().__init__(head, {"lr": lr})
+        if not 0 <= momentum < 1:
+            raise ValueError(f"momentum must be at least 0 and below 1, got {momentum}")
+        super().__init__(head, {"lr": lr or _LARGEST_STEP})
+        self._picks_lr, self.momentum = lr is None, momentum
         self.sharpness, self.margin, self.flip_rate = sharpness, margin, flip_rate
+
+    def settings_for(self, steps: float) -> dict[str, Any]:
+        if not self._picks_lr:
+            return {}
+        return {"lr": min(_LARGEST_STEP, _WANDER / max(1, min(steps, _MOST_STEPS)) ** 0.5)}
 
     @torch.no_grad()
     def start(self, patterns: Tensor, labels: Tensor) -> None:
@@ -74,8 +92,12 @@ class CounterRule(Rule):
                 if counters.grad is None:
                     continue
                 # No votes, or votes that overflowed under mixed precision, move nothing.
-                norm = float(torch.linalg.vector_norm(counters.grad))
+                votes, state = counters.grad, self.state[counters] if self.momentum else {}
+                if "votes" in state:
+                    votes.add_(state["votes"], alpha=self.momentum)
+                norm = float(torch.linalg.vector_norm(votes))
                 if 1e-12 < norm < float("inf"):
                     step = group["lr"] * counters.numel() ** 0.5 / norm
-                    counters.sub_(counters.grad, alpha=step).clamp_(-1, 1)
+                    counters.sub_(votes, alpha=step).clamp_(-1, 1)
+                    state["votes"] = votes
                 counters.grad = None

@@ -73,6 +73,17 @@ class Readout(ABC):
         """Whether a caller may put the closed form in its place, as a convolution does."""
         return False
 
+    @property
+    def is_ideal(self) -> bool:
+        """Whether it only adds shot noise to the closed form, so that a caller may use ``draw``."""
+        return False
+
+    def draw(
+        self, exact: Tensor, *, shots: int | None = None, wanted: NDArray[np.bool_] | None = None
+    ) -> Counts:
+        """An ideal readout's ``count``, for a caller with a quicker way to the exact readouts."""
+        raise NotImplementedError
+
     def one(self, pattern: NDArray[np.float32], weight: NDArray[np.float32]) -> float:
         """Read one pair of ``m`` signs each. A subclass may spare it a batch's overhead."""
         return float(self(torch.tensor(pattern[None]), torch.tensor(weight[None])))

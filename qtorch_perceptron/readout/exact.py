@@ -44,8 +44,14 @@ class SimulatedReadout(CountedReadout):
     def description(self) -> str:
         return f"{self.shots} simulated shots"
 
+    @property
+    def is_ideal(self) -> bool:
+        # A subclass may count or read in a way of its own.
+        kind = type(self)
+        return kind.count is SimulatedReadout.count and kind.__call__ is SimulatedReadout.__call__
+
     def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
-        if type(self).count is not SimulatedReadout.count:  # It counts in a way of its own.
+        if not self.is_ideal:
             return super().__call__(inputs, weights)
         (neurons, size), pairs = weights.shape, len(inputs) * len(weights)
         readouts = np.empty(
@@ -67,8 +73,12 @@ class SimulatedReadout(CountedReadout):
         shots: int | None = None,
         wanted: NDArray[np.bool_] | None = None,
     ) -> Counts:
-        exact = np.square(amplitudes(inputs, weights).numpy(force=True), dtype=np.float64)
-        return self._draw(exact, shots, wanted)
+        return self.draw(amplitudes(inputs, weights).square_(), shots=shots, wanted=wanted)
+
+    def draw(
+        self, exact: Tensor, *, shots: int | None = None, wanted: NDArray[np.bool_] | None = None
+    ) -> Counts:
+        return self._draw(exact.numpy(force=True).astype(np.float64), shots, wanted)
 
     def outcomes(self, signs: Tensor, *, shots: int | None = None) -> Tensor:
         shares = self._draw_outcomes(distributions(signs.numpy(force=True)), shots)

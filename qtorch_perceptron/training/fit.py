@@ -132,6 +132,7 @@ class Fit:
         approve(self.model, self.passes(plan, step), "this fit")
         self.plan, state, head = plan, self.state, self.model.head
         self._labels = class_indices(self.survey.labels, self.model.classes, head.unit.device)
+        self._chosen[-1] |= self.rule.settings_for(plan.steps)
         # A checkpoint has put its own settings into the optimisers.
         for optimizer, chosen in zip(self.optimizers, self._chosen, strict=True):
             for group in optimizer.param_groups:

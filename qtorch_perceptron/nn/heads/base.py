@@ -42,7 +42,11 @@ class Head(nn.Module, ABC):
 
     # The width of wired neurons. Without it, each reads the whole pattern.
     qubits: int | None = None
+    # Whether a model may choose ``qubits`` for it.
+    may_be_wired = False
     reads_neighbourhoods = False
+    # Whether its layer is called once, with the patterns as they are.
+    reads_whole_patterns = True
     # The shots that it is made for, where a sampler or a noise model is given none.
     shots: int | None = None
 
@@ -85,6 +89,11 @@ class Head(nn.Module, ABC):
         self.register_buffer("temperature", torch.tensor(1.0))
         self.register_buffer("biases", torch.zeros(classes))
         self.register_buffer("offsets", torch.zeros(classes))
+
+    @property
+    def circuits(self) -> int:
+        """The circuits that one sample takes."""
+        return self.layer.out_features
 
     @abstractmethod
     def make_codes(self, classes: int) -> Tensor:

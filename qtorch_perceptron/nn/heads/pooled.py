@@ -21,6 +21,8 @@ class PooledHead(Head):
         qubits: Wire each neuron to ``2**qubits`` of the bits, in place of them all.
     """
 
+    may_be_wired = True
+
     def __init__(
         self,
         neurons_per_class: int = 32,

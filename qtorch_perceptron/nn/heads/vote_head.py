@@ -6,11 +6,12 @@ from torch import Tensor, nn
 
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.metrics import Array, Labels
-from qtorch_perceptron.nn.heads.base import ClassWeight, Head
+from qtorch_perceptron.nn.heads.base import ClassWeight
 from qtorch_perceptron.nn.heads.evidence import Evidence, Mask
+from qtorch_perceptron.nn.heads.table import TableHead
 from qtorch_perceptron.nn.heads.voting import Votes, Voting
 from qtorch_perceptron.nn.wired import WiredLayer
-from qtorch_perceptron.ops import full_precision, to_sign_tensor, walsh_matrix
+from qtorch_perceptron.ops import full_precision, walsh_matrix
 
 # How much Fez's noise, once undone, multiplies the variance of a shot. It serves where the
 # readout says nothing else.
@@ -21,7 +22,7 @@ _SCALE = 2.5
 _MEMORY = 256
 
 
-class VoteHead(Head):
+class VoteHead(TableHead):
     """Each shot's outcome votes +1 or -1 for each class, and a class's score is its mean vote.
 
     The table of votes is binary, and learns by counters as the circuits' weights do.
@@ -60,32 +61,20 @@ class VoteHead(Head):
         self.train_weights = train_weights
 
     @property
-    def table(self) -> Tensor:
-        """The ``(classes, neurons * 2**qubits)`` votes, each +1 or -1. A copy."""
-        return to_sign_tensor(self.table_counters, self.table_counters.dtype)
-
-    @property
     def counters(self) -> list[nn.Parameter]:
         return [self.layer.counters, self.table_counters]
 
     def make_codes(self, classes: int) -> Tensor:
-        self._refuse_thresholds_past_two(classes)
-        return torch.ones(classes, self.neurons, dtype=torch.int8)
+        return super().make_codes(classes).expand(-1, self.neurons)
 
     def build(self, features: int, classes: int, seed: int, shape: tuple[int, ...] = ()) -> None:
         super().build(features, classes, seed, shape)
         # With all weights +1, a blank neighbourhood gives one outcome, and no shot noise.
         with torch.no_grad():
             self.layer.counters.abs_().mul_(2 ** (self.qubits / 2))
-        first = np.random.default_rng([seed, 1]).uniform(
-            -0.1, 0.1, (classes, self.neurons << self.qubits)
-        )
-        self.table_counters = nn.Parameter(torch.tensor(first, dtype=self.unit.dtype))
+        self.make_table(classes, self.neurons << self.qubits, seed, spread=0.1)
         self.register_buffer("mean_scores", torch.zeros(classes))
         self.register_buffer("mean_errors", torch.zeros(classes))
-
-    def start(self, signs: Tensor, labels: Tensor, rng: np.random.Generator) -> None:
-        """The counters begin as they were built."""
 
     def forward(self, patterns: Tensor) -> Tensor:
         return self.layer.outcomes(patterns).flatten(1)
@@ -146,11 +135,7 @@ class VoteHead(Head):
         samples = len(labels) * voting.processes.count
         pace = min(1, samples / _MEMORY)
         self.mean_scores.lerp_(voting.total(sums) / samples, pace)
-        targets = nn.functional.one_hot(labels, sums.shape[1]).to(sums)
-        leads = sums - self.mean_scores - 2 * voting.margin * targets
-        errors = (targets - (voting.sharpness * leads).softmax(1)) * self.class_weights[
-            labels, None
-        ]
+        errors = self.class_errors(sums - self.mean_scores, labels, voting)
         # Errors that add up to zero cancel each weight's own term in its outcomes, which a flip
         # leaves as it is.
         self.mean_errors.lerp_(voting.total(errors) / samples, pace)

@@ -1,0 +1,166 @@
+"""A quantum convolution, pooling and binary votes: a network with no backprop."""
+
+from math import prod
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.nn.conv import QuantumConv2d
+from qtorch_perceptron.nn.filters import cluster
+from qtorch_perceptron.nn.heads.base import ClassWeight
+from qtorch_perceptron.nn.heads.evidence import Evidence
+from qtorch_perceptron.nn.heads.table import TableHead
+from qtorch_perceptron.nn.heads.voting import Votes, Voting
+from qtorch_perceptron.ops import amplitudes, full_precision, to_sign_tensor
+from qtorch_perceptron.readout import Demand
+
+# The filters come from about this many patches of this many images, and the features' statistics
+# from those images.
+_PATCHES, _IMAGES = 40_000, 2048
+# This share of the mean variance is added to each feature's, so that no rare one is blown up.
+_FLOOR = 0.1
+# Puts the scores on the scale for which the counter rule's defaults are made.
+_SCALE = 0.3
+
+
+class ConvHead(TableHead):
+    """Quantum filters read every patch, and their pooled responses vote on the classes.
+
+    The filters are clustered from training patches and then stay fixed. A response is the part of
+    an amplitude above its filter's cut. The root of the mean response in a cell of the image is
+    a feature, which is standardised and votes +1 or -1 for each class. The head's output is each
+    class's summed votes, since one image has far too many readouts to keep.
+
+    Args:
+        filters: The channels of the ``QuantumConv2d``. Each costs a circuit for every pixel.
+        kernel_size: The side of a patch. It is odd, so that a patch has a middle pixel.
+        cells: The side of the grid of overlapping cells.
+        active: The share of training patches that a filter responds to.
+    """
+
+    reads_whole_patterns = False
+
+    layer: QuantumConv2d  # type: ignore[assignment]
+    # The weights of the cells' means, down and across the image.
+    _rows: Tensor
+    _columns: Tensor
+    cuts: Tensor
+    means: Tensor
+    scales: Tensor
+
+    def __init__(
+        self,
+        filters: int = 512,
+        *,
+        kernel_size: int = 5,
+        cells: int = 5,
+        active: float = 0.07,
+        metric: str | None = None,
+        min_recall: float | None = None,
+        class_weight: ClassWeight = "auto",
+    ) -> None:
+        super().__init__(metric=metric, min_recall=min_recall, class_weight=class_weight)
+        require_positive(filters=filters, kernel_size=kernel_size, cells=cells)
+        if not kernel_size % 2:
+            raise ValueError(f"kernel_size must be odd, got {kernel_size}")
+        if not 0 < active <= 1:
+            raise ValueError(f"active must be above 0 and at most 1, got {active}")
+        self.filters, self.kernel_size, self.cells, self.active = (
+            filters,
+            kernel_size,
+            cells,
+            active,
+        )
+
+    @property
+    def circuits(self) -> int:
+        return self.filters * prod(self.shape[1:])
+
+    @property
+    def counters(self) -> list[nn.Parameter]:
+        return [self.table_counters]
+
+    def make_layer(self, neurons: int, seed: int) -> QuantumConv2d:  # type: ignore[override]
+        if len(self.shape) != 3:
+            raise ValueError(f"a ConvHead reads images, but the samples have shape {self.shape}")
+        layer = QuantumConv2d(
+            self.shape[0], self.filters, self.kernel_size, padding="same", seed=seed
+        )
+        return layer.requires_grad_(False)
+
+    def build(self, features: int, classes: int, seed: int, shape: tuple[int, ...] = ()) -> None:
+        super().build(features, classes, seed, shape)
+        for name, side in zip(("_rows", "_columns"), self.shape[1:], strict=True):
+            self.register_buffer(name, _cells(side, min(self.cells, side)), persistent=False)
+        voters = len(self._rows) * len(self._columns) * self.filters
+        self.make_table(classes, voters, seed, spread=0.01)
+        self.register_buffer("cuts", torch.zeros(self.filters))
+        self.register_buffer("means", torch.zeros(voters))
+        self.register_buffer("scales", torch.ones(voters))
+
+    @torch.no_grad()
+    def adapt(self, signs: Tensor, seed: int) -> None:
+        rng = np.random.default_rng([seed, 2])
+        signs = signs[rng.permutation(len(signs))[:_IMAGES]]
+        self._fit_filters(self._images(signs), rng)
+        features = self.pooled(signs)
+        variances, means = torch.var_mean(features, 0, correction=0)
+        spreads = (variances + _FLOOR * variances.mean()).sqrt()
+        # The scores' variance is then the same for any number of voters.
+        self.scales.copy_(_SCALE / spreads / (variances / spreads**2).sum().sqrt())
+        self.means.copy_(means)
+
+    def pooled(self, patterns: Tensor) -> Tensor:
+        """The features of ``(B, features)`` patterns, as ``(B, cells * cells * filters)``."""
+        # The layer is called many times, and a budget must refuse all of them or none.
+        demand = Demand(self.layer.num_qubits, self.circuits * len(patterns))
+        self.layer.readout.approve([demand], "reading these images")
+        with full_precision(patterns.device):
+            parts = self.layer.scan(self._images(patterns))
+            return torch.cat([self.pool(part.sub_(self.cuts).relu_()) for part in parts])
+
+    def pool(self, responses: Tensor) -> Tensor:
+        """The root of each cell's mean, for ``(B, rows, columns, filters)`` responses."""
+        bands = (self._rows @ responses.flatten(2)).unflatten(2, responses.shape[2:])
+        return (self._columns @ bands).flatten(1).sqrt_()
+
+    def forward(self, patterns: Tensor) -> Tensor:
+        with full_precision(patterns.device):
+            return self._voters(patterns) @ self.table.T
+
+    def scores(self, readouts: Tensor) -> Tensor:
+        return readouts
+
+    def vote(self, signs: Tensor, labels: Tensor, voting: Voting) -> Votes:
+        if voting.on_patterns:
+            raise ValueError("a ConvHead passes no error back: freeze the front-end, or drop it")
+        voters = self._voters(signs)
+        return Votes([self.class_errors(voters @ self.table.T, labels, voting).T @ voters])
+
+    def evidence(self, patterns: Tensor) -> Evidence:
+        raise ValueError("a ConvHead cannot spend its shots adaptively: drop adaptive=True")
+
+    def _images(self, patterns: Tensor) -> Tensor:
+        return patterns[:, : prod(self.shape)].unflatten(1, self.shape)
+
+    def _voters(self, patterns: Tensor) -> Tensor:
+        return self.pooled(patterns).sub_(self.means).mul_(self.scales)
+
+    def _fit_filters(self, images: Tensor, rng: np.random.Generator) -> None:
+        share = min(1, _PATCHES / (len(images) * prod(self.shape[1:])))
+        parts = (self.layer.patches(part).flatten(0, 2) for part in images.char().split(32))
+        patches = torch.cat([part[rng.random(len(part)) < share] for part in parts])
+        patches = to_sign_tensor(patches, torch.float32)
+        counters = self.layer.counters
+        counters[:, : patches.shape[1]] = cluster(patches, self.filters, rng)
+        strengths = amplitudes(patches, counters).abs_().numpy()
+        self.cuts.copy_(torch.from_numpy(np.quantile(strengths.T, 1 - self.active, axis=1)))
+
+
+def _cells(length: int, count: int) -> Tensor:
+    """``(count, length)`` weights of means, each falling to zero at its neighbours' middles."""
+    places = (torch.arange(length) + 0.5) * count / length - 0.5
+    weights = (1 - (places - torch.arange(count)[:, None]).abs()).clamp_min(0)
+    return weights / weights.sum(1, keepdim=True)

@@ -1,0 +1,92 @@
+"""Quantum layers in a row, and the activation that goes between them."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from qtorch_perceptron.checks import require_positive
+from qtorch_perceptron.nn.layer import QuantumPerceptronLayer
+from qtorch_perceptron.ops import exact_dtype, to_sign_tensor
+
+# The share of a batch's statistics that goes into the running ones.
+_PACE = 0.1
+# Keeps a root's slope finite, and a constant neuron's spread above zero.
+_TINY = 1e-8
+
+
+class ReadoutSign(nn.Module):
+    """Turns readouts into the signs that the next quantum layer reads.
+
+    A readout is never negative, so without this it would always count as +1. As in a batch norm,
+    a neuron's threshold is its mean amplitude ``sqrt(readout)``: the batch's in training, and a
+    running mean otherwise. The gradient passes through the sign within one standard deviation of it.
+
+    Args:
+        features: The neurons of the layer before it, or the channels of a convolution.
+        threshold: A fixed threshold on the readouts, in place of the means.
+    """
+
+    means: Tensor
+    spreads: Tensor
+    batches: Tensor
+
+    def __init__(self, features: int, *, threshold: float | None = None) -> None:
+        super().__init__()
+        require_positive(features=features)
+        if threshold is not None and not 0 <= threshold < 1:
+            raise ValueError(f"threshold must be at least 0 and below 1, got {threshold}")
+        self.features, self.threshold = features, threshold
+        self.register_buffer("means", torch.zeros(features))
+        self.register_buffer("spreads", torch.ones(features))
+        self.register_buffer("batches", torch.tensor(0))
+
+    def forward(self, readouts: Tensor) -> Tensor:
+        """+1 above the threshold, else -1, for ``(B, features)`` or ``(B, features, H, W)``."""
+        if readouts.ndim < 2 or readouts.shape[1] != self.features:
+            raise ValueError(
+                f"expected shape (batch, {self.features}, ...), got {tuple(readouts.shape)}"
+            )
+        # A mitigated readout may fall below zero.
+        amplitudes = (readouts.to(exact_dtype(readouts)).clamp_min(0) + _TINY).sqrt().movedim(1, -1)
+        means, spreads = self._statistics(amplitudes.flatten(0, -2))
+        cuts = means if self.threshold is None else (self.threshold + _TINY) ** 0.5
+        leads = ((amplitudes - cuts) / spreads).movedim(-1, 1)
+        near = nn.functional.hardtanh(leads)
+        above = leads if self.threshold is None else readouts - self.threshold
+        return (to_sign_tensor(above.detach(), near.dtype) + (near - near.detach())).to(readouts)
+
+    def extra_repr(self) -> str:
+        return f"{self.features}" + f", threshold={self.threshold}" * (self.threshold is not None)
+
+    def _statistics(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.training or len(rows) < 2:
+            return self.means.to(rows), self.spreads.to(rows)
+        means = rows.mean(0)
+        spreads = ((rows - means).square().mean(0) + _TINY).sqrt()
+        with torch.no_grad():
+            # The first batches count alike, since the first values say nothing.
+            pace = (1 / self.batches.add_(1)).clamp_min(_PACE).to(self.means)
+            self.means.lerp_(means.to(self.means), pace)
+            self.spreads.lerp_(spreads.to(self.spreads), pace)
+        return means, spreads
+
+
+class QuantumStack(nn.Module):
+    """A front-end of quantum layers, each followed by a ``ReadoutSign``. It flattens its input.
+
+    Args:
+        in_features: The bits of a sample.
+        widths: The neurons of each layer.
+    """
+
+    def __init__(self, in_features: int, widths: Sequence[int] = (256,)) -> None:
+        super().__init__()
+        self.in_features, self.widths = in_features, widths
+        self.layers = nn.Sequential(nn.Flatten())
+        for features, neurons in pairwise([in_features, *widths]):
+            self.layers.extend([QuantumPerceptronLayer(features, neurons), ReadoutSign(neurons)])
+
+    def forward(self, bits: Tensor) -> Tensor:
+        return self.layers(bits)
