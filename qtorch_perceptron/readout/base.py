@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
     from qtorch_perceptron.circuits import Synthesis
     from qtorch_perceptron.devices import Budget, Cost
+    from qtorch_perceptron.readout.response import Response
 
 Seed = int | np.random.SeedSequence | None
 
@@ -125,6 +126,10 @@ class Readout(ABC):
     def methods(self) -> dict[str, Any]:
         """How everything so far was read out and what it cost, as values for JSON."""
         return {"readout": self.description}
+
+    def response(self, qubits: int) -> "Response | None":
+        """What calibration has shown of its device at this width, if anything. Sends nothing."""
+        return None
 
     def keep_journal(self, folder: str | PathLike[str]) -> bool:
         """Journal a remote sampler's jobs in this folder, unless they have one. Says if it will."""

@@ -11,7 +11,7 @@ from qtorch_perceptron.signs import Signs, distributions, walsh
 
 Array = NDArray[np.float64]
 
-CIRCUITS = 16
+CIRCUITS, ALL = 16, slice(None)
 MIN_SHOTS = 4096
 MIN_SCALE = 0.05
 # A patch that turns out to keep less than this share of the best one's signal gets no work.
@@ -43,9 +43,11 @@ class Calibration:
     factors: Array | None
 
     @classmethod
-    def fit(cls, size: int, counts: NDArray[np.int64], has_outcomes: bool) -> "Calibration":
-        """From the ``(CIRCUITS, patches, outcomes)`` counts of ``calibration_pairs(size)``."""
-        known = distributions(np.multiply(*calibration_pairs(size)))
+    def fit(
+        cls, size: int, counts: NDArray[np.int64], has_outcomes: bool, pairs: slice = ALL
+    ) -> "Calibration":
+        """From the ``(pairs, patches, outcomes)`` counts of ``calibration_pairs(size)``."""
+        known = distributions(np.multiply(*calibration_pairs(size)))[pairs]
         measured = counts / counts.sum(-1, keepdims=True)
         scales, offsets = np.polyfit(known[:, 0], measured[..., 0], 1)
         if not has_outcomes:

@@ -1,6 +1,8 @@
 """Readouts from a device's response and shot noise, with no circuits."""
 
 import json
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from numbers import Real
 from os import PathLike
@@ -15,6 +17,7 @@ from qiskit_aer.primitives import SamplerV2 as AerSampler
 from torch import Tensor
 
 from qtorch_perceptron.circuits import Compact
+from qtorch_perceptron.circuits.chip import Chip
 from qtorch_perceptron.circuits.packing import Packing
 from qtorch_perceptron.devices import Budget, provider_for
 from qtorch_perceptron.devices.fake import FakeDevice, recorded_backend
@@ -22,10 +25,12 @@ from qtorch_perceptron.devices.jobs import Account
 from qtorch_perceptron.devices.journal import Journal
 from qtorch_perceptron.ops import padded, to_sign_tensor
 from qtorch_perceptron.readout.base import Readout, Seed
-from qtorch_perceptron.readout.calibration import Calibration
+from qtorch_perceptron.readout.calibration import ALL, MIN_SHOTS, Calibration
 from qtorch_perceptron.readout.counts import Counts
 from qtorch_perceptron.readout.dispatch import Dispatcher
 from qtorch_perceptron.readout.exact import SimulatedReadout
+from qtorch_perceptron.readout.response import Response
+from qtorch_perceptron.readout.site import Site
 from qtorch_perceptron.signs import distributions, num_qubits
 
 # Past this, one noisy circuit takes many seconds to simulate, and devices keep no signal.
@@ -39,7 +44,7 @@ class NoisyReadout(SimulatedReadout):
     Args:
         noise: A fake device or its name, the error rate of every two-qubit gate, or a real run's
             folder or ``methods.json``. For the first two, the calibration circuits are simulated
-            once.
+            once. It may also be a ``Response`` for each number of qubits.
         shots: Shots per circuit.
         seed: Repeats the whole sequence of shot noise.
         mitigate: Undo the device's damping.
@@ -50,7 +55,7 @@ class NoisyReadout(SimulatedReadout):
 
     def __init__(
         self,
-        noise: float | str | PathLike[str] | FakeDevice,
+        noise: float | str | PathLike[str] | FakeDevice | Mapping[int, Response],
         *,
         shots: int = 1024,
         seed: Seed = None,
@@ -61,7 +66,7 @@ class NoisyReadout(SimulatedReadout):
     ) -> None:
         super().__init__(shots, seed)
         self.packing, self.mitigate = Packing.of(pack, max_patches, patch_gap), mitigate or pack
-        self._saved: dict[int, Calibration] = {}
+        self._saved: Mapping[int, Response] = {}
         self._source: float | tuple[str, float] | None = None
         if isinstance(noise, Real) and not isinstance(noise, bool):
             if not 0 <= float(noise) <= 0.75:
@@ -72,7 +77,9 @@ class NoisyReadout(SimulatedReadout):
         elif isinstance(noise, FakeDevice):
             self._take(noise)
         elif isinstance(noise, str | PathLike):
-            self._name, self._saved = _read_calibrations(_methods_file(noise))
+            self._keep(_read_responses(_methods_file(noise)))
+        elif isinstance(noise, Mapping) and {type(r) for r in noise.values()} == {Response}:
+            self._keep(noise)
         else:
             raise ValueError(
                 "noise must be a fake device or its name, a two-qubit error rate, or the path of "
@@ -136,12 +143,25 @@ class NoisyReadout(SimulatedReadout):
         patches = np.unique(self._slots(calibration, len(calibration.scales)))
         return float(np.mean(calibration.gains[patches] ** 2)) if self.mitigate else None
 
+    def response(self, qubits: int) -> Response | None:
+        if qubits not in self._saved and (self._source is None or qubits > MAX_QUBITS):
+            return None
+        known = self._response(qubits)
+        patches = self._slots(known.calibration, len(known.calibration.scales))
+        return replace(known, device=self._name, side_by_side=len(set(patches)))
+
+    def _keep(self, responses: Mapping[int, Response]) -> None:
+        self._saved, self._name = responses, next(iter(responses.values())).device
+
     def _take(self, device: FakeDevice) -> None:
         self._source, self._name = (device.backend.name, device.scale), device.name
 
     def _calibration(self, qubits: int) -> Calibration:
+        return self._response(qubits).calibration
+
+    def _response(self, qubits: int) -> Response:
         if self._source is not None:
-            return _simulated_calibration(self._source, qubits, self.packing)
+            return _simulated_response(self._source, qubits, self.packing)
         if qubits not in self._saved:
             raise ValueError(
                 f"the calibration of {self._name} is for {' and '.join(map(str, self._saved))} "
@@ -157,9 +177,28 @@ class NoisyReadout(SimulatedReadout):
 
 
 @lru_cache(maxsize=64)
-def _simulated_calibration(
+def typical_response(device: str, qubits: int) -> Response:
+    """A packed fake device in a second or so: only one patch is simulated, and stands for all."""
+    dispatcher = _dispatcher((device, 1.0), qubits, None)
+    patches = Packing().place(Chip(dispatcher.account.provider.target(qubits)), qubits)
+    # They come best first, and the weaker half adds most of the noise.
+    typical = patches[len(patches) * 2 // 3]
+    # A simulation's time goes with its circuits, and hardly with their shots.
+    site = _calibrated(dispatcher.site(qubits, (typical,)), 4 * MIN_SHOTS, slice(2, None, 4))
+    return site.response(len(patches))
+
+
+@lru_cache(maxsize=64)
+def _simulated_response(
     source: float | tuple[str, float], qubits: int, packing: Packing | None
-) -> Calibration:
+) -> Response:
+    site = _calibrated(_dispatcher(source, qubits, packing).site(qubits))
+    return site.response(site.program.slots)
+
+
+def _dispatcher(
+    source: float | tuple[str, float], qubits: int, packing: Packing | None
+) -> Dispatcher:
     if qubits > MAX_QUBITS:
         raise ValueError(
             f"{qubits} qubits are too many for noise=: the limit is {MAX_QUBITS} qubits "
@@ -173,11 +212,14 @@ def _simulated_calibration(
         model.add_all_qubit_quantum_error(depolarizing_error(source * 4 / 3, 2), "cx")
         sampler = AerSampler(options={"backend_options": {"noise_model": model}})
     account = Account(provider_for(sampler), Budget(), Journal())
-    site = Dispatcher(account, Compact(), None, packing, True, None).site(qubits)
-    jobs = site.jobs(site.calibration_work(0), "calibration")
-    return site.calibrate(
-        np.concatenate([account.run(job, i).counts for i, job in enumerate(jobs)])
-    )
+    return Dispatcher(account, Compact(), None, packing, True, None)
+
+
+def _calibrated(site: Site, shots: int = MIN_SHOTS, known: slice = ALL) -> Site:
+    jobs = site.jobs(site.calibration_work(shots, known), "calibration")
+    counts = [site.account.run(job, seed).counts for seed, job in enumerate(jobs)]
+    site.calibrate(np.concatenate(counts), known)
+    return site
 
 
 def _methods_file(path: str | PathLike[str]) -> Path:
@@ -185,17 +227,18 @@ def _methods_file(path: str | PathLike[str]) -> Path:
     return path / "methods.json" if path.is_dir() else path
 
 
-def _read_calibrations(path: Path) -> tuple[str, dict[int, Calibration]]:
+def _read_responses(path: Path) -> dict[int, Response]:
     content = path.read_bytes()
     try:
         methods = json.loads(content)
+        name = f"a run on {methods['device']}"
         saved = {
-            entry["qubits"]: Calibration.from_json(entry["calibration"])
+            entry["qubits"]: Response(name, Calibration.from_json(entry["calibration"]))
             for entry in methods["circuits"]
             if entry["calibration"] and entry["calibration"]["factors"]
         }
         if saved:
-            return f"a run on {methods['device']}", saved
+            return saved
     except (ValueError, TypeError, KeyError):
         pass
     raise ValueError(

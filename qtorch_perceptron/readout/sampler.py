@@ -27,6 +27,7 @@ from qtorch_perceptron.readout.base import CountedReadout, Demand, Seed
 from qtorch_perceptron.readout.counts import Counts, Damping
 from qtorch_perceptron.readout.dispatch import Dispatcher, Measured
 from qtorch_perceptron.readout.format1 import Format1
+from qtorch_perceptron.readout.response import Response
 from qtorch_perceptron.readout.workload import Workload
 from qtorch_perceptron.signs import to_signs
 
@@ -184,6 +185,12 @@ class SamplerReadout(CountedReadout):
             "jobs": list(account.jobs),
             "circuits": circuits,
         }
+
+    def response(self, qubits: int) -> Response | None:
+        site = self._dispatcher.sites.get(qubits)
+        if site is None or site.calibration is None:
+            return None
+        return site.response(len(site.slots) if site.program.slots > 1 else 1)
 
     def _workload(
         self,

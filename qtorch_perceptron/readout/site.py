@@ -9,6 +9,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray, SamplerPubLike, SamplerPubResult
 
+from qtorch_perceptron.circuits.chip import Chip
 from qtorch_perceptron.circuits.compiling import Compiler, operations, two_qubit_gates
 from qtorch_perceptron.circuits.placement import Placement
 from qtorch_perceptron.circuits.programs import SAMPLES, Program, Tallies
@@ -18,11 +19,13 @@ from qtorch_perceptron.devices.jobs import Account, Job
 from qtorch_perceptron.devices.journal import Record
 from qtorch_perceptron.devices.provider import Tariff
 from qtorch_perceptron.readout.calibration import (
+    ALL,
     CIRCUITS,
     MIN_SHOTS,
     Calibration,
     calibration_pairs,
 )
+from qtorch_perceptron.readout.response import Response
 from qtorch_perceptron.readout.workload import Workload
 
 # Bounds the memory of a simulator's job.
@@ -66,17 +69,26 @@ class Site:
             return [list(patch.qubits) for patch in self.program.placement]
         return [sorted({qubit for _, on in operations(self.program.typical[0]) for qubit in on})]
 
-    def calibration_work(self, shots: int) -> Workload:
+    def calibration_work(self, shots: int, known: slice = ALL) -> Workload:
         """Each known pair on every patch."""
-        size, pairs = 2**self.program.qubits, np.arange(CIRCUITS).repeat(self.program.slots)
+        size, pairs = 2**self.program.qubits, np.arange(CIRCUITS)[known].repeat(self.program.slots)
         outcomes = size if self.synthesis.has_outcomes else 2
         return Workload(*calibration_pairs(size), pairs, pairs, max(shots, MIN_SHOTS), outcomes)
 
-    def calibrate(self, counts: Tallies) -> Calibration:
-        by_patch = counts.reshape(CIRCUITS, self.program.slots, -1)
+    def calibrate(self, counts: Tallies, known: slice = ALL) -> Calibration:
+        by_patch = counts.reshape(-1, self.program.slots, counts.shape[-1])
         size = 2**self.program.qubits
-        self.calibration = Calibration.fit(size, by_patch, self.synthesis.has_outcomes)
+        self.calibration = Calibration.fit(size, by_patch, self.synthesis.has_outcomes, known)
         return self.calibration
+
+    def response(self, side_by_side: int) -> Response:
+        """Once it is calibrated."""
+        assert self.calibration is not None
+        placement = self.program.placement
+        couplings = Chip(self.compiler.target).neighbours.edge_list() if placement else ()
+        seconds = self._tariff(1, None).seconds_a_shot
+        name = self.account.provider.name
+        return Response(name, self.calibration, side_by_side, placement, tuple(couplings), seconds)
 
     def cost(self, pairs: int, shots: int, work: Workload | None = None) -> Cost:
         return self._tariff(shots, work).cost(-(-pairs // len(self.slots)))
