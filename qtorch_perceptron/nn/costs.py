@@ -50,6 +50,15 @@ def estimate(model: "Model", passes: Sequence[Pass]) -> "Cost":
     return reduce(add, (readout.plan(demands[readout]) for readout in metered))
 
 
+def circuits_a_sample(model: "Model") -> dict[int, int]:
+    """The circuits that one sample takes before any packing, by their qubits."""
+    circuits: dict[int, int] = defaultdict(int)
+    for demands in _demands(model, [Pass(1)]).values():
+        for demand in demands:
+            circuits[demand.qubits] += demand.pairs * int(demand.calls)
+    return dict(circuits)
+
+
 def _demands(model: "Model", passes: Sequence[Pass]) -> dict[Readout, list[Demand]]:
     demands: dict[Readout, list[Demand]] = defaultdict(list)
     layer, in_front = model.head.layer, _calls_in_front(model)
