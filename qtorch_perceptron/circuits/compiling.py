@@ -78,3 +78,9 @@ def two_qubit_gates(circuit: QuantumCircuit) -> int:
     if circuit.size(lambda item: len(item.qubits) > 2 and not item.is_directive()):
         circuit = transpile(circuit, basis_gates=["u", "cx", "cz"], optimization_level=0)
     return circuit.size(lambda item: len(item.qubits) == 2 and not item.is_directive())
+
+
+def basic_gates(circuit: QuantumCircuit) -> tuple[int, int]:
+    """All gates and the CX gates among them, once only one-qubit gates and CX are left."""
+    counts = transpile(circuit, basis_gates=["u", "cx"], optimization_level=0).count_ops()
+    return counts.get("u", 0) + counts.get("cx", 0), counts.get("cx", 0)

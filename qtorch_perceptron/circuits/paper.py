@@ -5,9 +5,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
-from qiskit.circuit import CircuitInstruction
-from qiskit.circuit.library import CCZGate, CZGate, MCPhaseGate, ZGate
+from qiskit.circuit import CircuitInstruction, Gate
+from qiskit.circuit.library import CCZGate, CZGate, MCPhaseGate, MCXGate, ZGate
 
+from qtorch_perceptron.circuits.compiling import basic_gates
 from qtorch_perceptron.signs import Signs, num_qubits
 
 _SMALL_EDGES = {1: ZGate(), 2: CZGate(), 3: CCZGate()}
@@ -38,6 +39,27 @@ def paper_circuit(pattern: Signs, weight: Signs) -> QuantumCircuit:
     return circuit
 
 
+def paper_gates(pattern: Signs, weight: Signs) -> tuple[int, int]:
+    """``basic_gates`` of that circuit, added up gate by gate: a wide one is slow to build."""
+    qubits = num_qubits(len(pattern))
+    sizes = np.bitwise_count(np.concatenate([hyperedges(pattern), hyperedges(weight)]))
+    # H twice and X once on each qubit, the ancilla's flip, and a gate for each hyperedge.
+    total = np.add((3 * qubits, 0), _gates_in(MCXGate(qubits)))
+    for size, count in zip(*np.unique(sizes, return_counts=True), strict=True):
+        total += np.multiply(count, _gates_in(_edge_gate(int(size))))
+    return int(total[0]), int(total[1])
+
+
+def _gates_in(gate: Gate) -> tuple[int, int]:
+    circuit = QuantumCircuit(gate.num_qubits)
+    circuit.append(gate, circuit.qubits)
+    return basic_gates(circuit)
+
+
+def _edge_gate(size: int) -> Gate:
+    return _SMALL_EDGES.get(size) or MCPhaseGate(np.pi, size - 1)
+
+
 @cache
 def _parts(
     qubits: int,
@@ -51,8 +73,7 @@ def _parts(
     edge_gates = {}
     for mask in range(1, 1 << qubits):
         members = [data[qubit] for qubit in range(qubits) if mask >> qubit & 1]
-        gate = _SMALL_EDGES.get(len(members)) or MCPhaseGate(np.pi, len(members) - 1)
-        edge_gates[mask] = CircuitInstruction(gate, members)
+        edge_gates[mask] = CircuitInstruction(_edge_gate(len(members)), members)
 
     closing.h(data)
     closing.x(data)

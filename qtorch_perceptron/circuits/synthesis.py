@@ -9,9 +9,9 @@ from qiskit.circuit import Gate
 
 from qtorch_perceptron.circuits.chip import Chip
 from qtorch_perceptron.circuits.compact import diagonal_circuit
-from qtorch_perceptron.circuits.compiling import Compiler, two_qubit_gates
+from qtorch_perceptron.circuits.compiling import Compiler, basic_gates
 from qtorch_perceptron.circuits.packing import Packing
-from qtorch_perceptron.circuits.paper import hyperedges, paper_circuit
+from qtorch_perceptron.circuits.paper import paper_circuit, paper_gates
 from qtorch_perceptron.circuits.placement import Placement, best_patch
 from qtorch_perceptron.circuits.programs import PerPairProgram, Program, TemplateProgram
 from qtorch_perceptron.signs import Signs, num_qubits, to_signs
@@ -44,12 +44,9 @@ class Synthesis(ABC):
         """The outcome of each shot's ``meas``: zero where the neuron fired."""
         return measured
 
-    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int | None]:
-        """All gates, and two-qubit gates once broken down, where any two qubits can interact."""
-        circuit = self.circuit(pattern, weight)
-        gates = circuit.size(lambda item: item.name not in ("measure", "barrier"))
-        is_small = num_qubits(len(pattern)) <= MAX_QUBITS_COMPILED_PER_PAIR
-        return gates, two_qubit_gates(circuit) if is_small else None
+    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int]:
+        """All gates, and the CX gates among them, once broken down into one-qubit gates and CX."""
+        return basic_gates(self.circuit(pattern, weight))
 
     def outline(self, qubits: int) -> QuantumCircuit:
         """The circuit with a box for each long run of gates."""
@@ -91,7 +88,7 @@ class Compact(Synthesis):
     def circuit(self, pattern: Signs, weight: Signs) -> QuantumCircuit:
         return TemplateProgram(num_qubits(len(pattern)), (), None).circuit(pattern, weight)
 
-    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int | None]:
+    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int]:
         qubits, parities = num_qubits(len(pattern)), len(pattern) - 1
         # H twice on each qubit, an RZ for each parity, and a CX for each that no wire starts with.
         return 2 * qubits + parities + (parities - qubits), parities - qubits
@@ -124,11 +121,8 @@ class Paper(Synthesis):
     def decode(self, measured: NDArray[np.integer]) -> NDArray[np.integer]:
         return 1 - measured
 
-    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int | None]:
-        if (qubits := num_qubits(len(pattern))) <= MAX_QUBITS_COMPILED_PER_PAIR:
-            return super().gates(pattern, weight)
-        # H twice and X once on each qubit, a gate for each hyperedge, and the ancilla's flip.
-        return 3 * qubits + len(hyperedges(pattern)) + len(hyperedges(weight)) + 1, None
+    def gates(self, pattern: Signs, weight: Signs) -> tuple[int, int]:
+        return paper_gates(pattern, weight)
 
     def outline(self, qubits: int) -> QuantumCircuit:
         circuit = _boxes_between_hadamards(qubits, "signs of x", "signs of w")
