@@ -9,7 +9,7 @@ from matplotlib.patches import Patch
 from qtorch_perceptron.circuits.synthesis import Compact, Paper, as_synthesis
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.report.run import exact_patterns
+from qtorch_perceptron.report.run import Listener, exact_patterns, reads_neurons
 from qtorch_perceptron.report.style import WIDTH, InlineFigure
 from qtorch_perceptron.signs import Signs, to_signs
 
@@ -18,12 +18,12 @@ _FOLD = 32
 
 @dataclass(frozen=True)
 class CircuitCost:
-    """One circuit's size where any two qubits can interact. ``None`` is too wide to count."""
+    """One circuit's size in one-qubit gates and CX, where any two qubits can interact."""
 
     synthesis: str
     qubits: int
     gates: int
-    two_qubit_gates: int | None
+    two_qubit_gates: int
 
 
 def circuit_costs(module: QuantumPerceptronModule, data: InMemoryDataModule) -> list[CircuitCost]:
@@ -58,7 +58,15 @@ def plot_circuit(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
 
 
 def _first_pair(module: QuantumPerceptronModule, data: InMemoryDataModule) -> tuple[Signs, Signs]:
-    layer = module.layer
-    wired = layer.inputs_of_neurons(exact_patterns(module, data.test_set.inputs[:1]))
-    weight = layer.weight[0].float().numpy(force=True)
-    return to_signs(wired[0, 0].numpy(), len(weight)), to_signs(weight, len(weight))
+    layer, patterns = module.layer, exact_patterns(module, data.test_set.inputs[:1])
+    if reads_neurons(module):
+        pattern, weight = layer.inputs_of_neurons(patterns)[0, 0], layer.weight[0]
+    else:
+        listener = Listener()
+        with module.model.reading_through(lambda _: listener):
+            module.model.read(data.test_set.inputs[:1])
+        inputs, weights = listener.calls[-1]
+        # The first patches of an image tend to be blank, and their circuits nearly empty.
+        pattern, weight = inputs[inputs.gt(0).float().var(1).argmax()], weights[0]
+    signs = [to_signs(part.gt(0).cpu().numpy(), len(weight)) for part in (pattern, weight)]
+    return signs[0], signs[1]

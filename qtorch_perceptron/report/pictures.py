@@ -7,7 +7,12 @@ from matplotlib.figure import Figure
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn import Head, ThresholdHead, VoteHead
-from qtorch_perceptron.report.run import exact_patterns, training_samples, worst_mistakes
+from qtorch_perceptron.report.run import (
+    exact_patterns,
+    reads_neurons,
+    training_samples,
+    worst_mistakes,
+)
 from qtorch_perceptron.report.style import notice, plain
 from qtorch_perceptron.report.tiles import SIGNS, Tile, draw_grid, scaled
 
@@ -21,6 +26,7 @@ def plot_weights(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
     Light is +1 and dark is -1. Thermometer levels are averaged, and padding is left out.
     After a front-end the weights are laid out like its features, and are no image masks.
     A vote head's neurons belong to no class: the first few are shown, and each class's votes.
+    The weights of a head of any other kind are left out.
     """
     model, training = module.model, training_samples(module, data)
     classes, rows = (
@@ -44,20 +50,12 @@ def plot_weights(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
         for row, stage in enumerate(stages.values())
         for column, tile in enumerate(stage)
     }
-    head, layer = model.head, module.layer
-    weights = layer.by_feature(layer.weight)[:, : np.prod(shape)]
-    for column, label in enumerate(classes):
-        neurons = (
-            [column % len(weights)] if isinstance(head, VoteHead) else _neurons_of(head, label)
-        )
-        for row, neuron in enumerate(neurons, len(stages)):
-            # A place that a wired neuron does not read stays halfway between the signs.
-            levels = weights[neuron].reshape(shape).sign()
-            shades = levels.sum(0) / levels.abs().sum(0).clamp_min(1) / 2 + 0.5
-            tiles[row, column] = Tile(shades.float().numpy(force=True), SIGNS, f"neuron {neuron}")
+    head = model.head
+    if reads_neurons(module):
+        tiles |= _weight_tiles(head, classes, shape, len(stages))
 
     titles = [*stages, *["Weights"] * (max(tiles)[0] + 1 - len(stages))]
-    if isinstance(head, VoteHead):
+    if isinstance(head, VoteHead) and reads_neurons(module):
         votes = {(len(titles), i): _sign_tile(head.table[c][None]) for i, c in enumerate(classes)}
         tiles, titles = tiles | votes, [*titles, "Votes"]
     names = [plain(module.classes[label], 13) for label in classes]
@@ -82,6 +80,22 @@ def plot_mistakes(module: QuantumPerceptronModule, data: InMemoryDataModule) -> 
         for index, (mistake, picture) in enumerate(zip(mistakes, pictures, strict=True))
     }
     return draw_grid(tiles, gap=0.7)
+
+
+def _weight_tiles(
+    head: Head, classes: np.ndarray, shape: tuple[int, ...], first_row: int
+) -> dict[tuple[int, int], Tile]:
+    weights, tiles = head.layer.by_feature(head.layer.weight)[:, : np.prod(shape)], {}
+    for column, label in enumerate(classes):
+        neurons = (
+            [column % len(weights)] if isinstance(head, VoteHead) else _neurons_of(head, label)
+        )
+        for row, neuron in enumerate(neurons, first_row):
+            # A place that a wired neuron does not read stays halfway between the signs.
+            levels = weights[neuron].reshape(shape).sign()
+            shades = levels.sum(0) / levels.abs().sum(0).clamp_min(1) / 2 + 0.5
+            tiles[row, column] = Tile(shades.float().numpy(force=True), SIGNS, f"neuron {neuron}")
+    return tiles
 
 
 def _sign_tile(levels: torch.Tensor) -> Tile:

@@ -6,6 +6,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import auc, average_precision_score, precision_recall_curve, roc_curve
 
 from qtorch_perceptron.module import QuantumPerceptronModule
+from qtorch_perceptron.report.intervals import Estimate, area
 from qtorch_perceptron.report.run import stored_test
 from qtorch_perceptron.report.style import (
     BLUE,
@@ -20,6 +21,7 @@ from qtorch_perceptron.report.style import (
 
 MAX_CURVES = 10
 _MAX_TICKS, _MAX_COUNTED = 30, 16
+_STAGES = ("train", "training", BLUE), ("val", "validation", ORANGE)
 _LEARNING = {
     "accuracy": "Accuracy",
     "balanced_accuracy": "Balanced accuracy",
@@ -28,19 +30,27 @@ _LEARNING = {
 
 
 def plot_learning(module: QuantumPerceptronModule) -> Figure:
-    """Accuracies and flipped weights after each epoch."""
+    """Accuracies and flipped weights after each epoch. One measurement alone is given in words."""
     if not module.history:
         return notice("No epoch was measured during training.")
+    if len(module.history) == 1:
+        (row,) = module.history
+        stages = [(name, row.get(f"{stage}/accuracy")) for stage, name, _ in _STAGES]
+        values = " and ".join(
+            f"{value:.2f} in {name}" for name, value in stages if value is not None
+        )
+        return notice(f"Measured only once, after epoch {row['epoch'] + 1:.0f}: accuracy {values}.")
     figure, charts = panels(len(_LEARNING), height=2.9, columns=len(_LEARNING))
     for chart, (metric, title) in zip(charts, _LEARNING.items(), strict=True):
-        for stage, name, colour in (("train", "training", BLUE), ("val", "validation", ORANGE)):
+        for stage, name, colour in _STAGES:
             key = f"{stage}/{metric}"
             if points := [(row["epoch"] + 1, row[key]) for row in module.history if key in row]:
                 chart.plot(*np.transpose(points), ".-", color=colour, label=name)
         chart.set(title=title, xlabel="Epoch")
         chart.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        chart.set_ylim(top=min(chart.get_ylim()[1], 1 + 0.02 * (1 - chart.get_ylim()[0])))
     charts[0].legend(fontsize=8, frameon=False)
-    charts[-1].set_ylim(0, charts[-1].get_ylim()[1] * 1.05)
+    charts[-1].set_ylim(0, min(charts[-1].get_ylim()[1] * 1.05, 1.02))
     return figure
 
 
@@ -81,11 +91,10 @@ def plot_roc(module: QuantumPerceptronModule) -> Figure:
     for label in [1] if len(module.classes) == 2 else hardest:
         truth, probability = test.labels == label, test.probabilities[:, label]
         false_rate, true_rate, _ = roc_curve(truth, probability)
-        areas = (
-            f"{auc(false_rate, true_rate):.3f}, {average_precision_score(truth, probability):.3f}"
-        )
-        # The numbers lead, since a legend hides labels that start with an underscore.
-        left.plot(false_rate, true_rate, lw=1.3, label=f"{areas}: {plain(module.classes[label])}")
+        under = area(auc(false_rate, true_rate), truth).figure
+        average = Estimate.of(min(average_precision_score(truth, probability), 1), truth.sum())
+        name = f"class {plain(module.classes[label])}: AUC {under}, AP {average.figure}"
+        left.plot(false_rate, true_rate, lw=1.3, label=name)
         precision, recall, _ = precision_recall_curve(truth, probability, drop_intermediate=True)
         right.step(recall, precision, where="post", lw=1.3)
     left.axline((0, 0), slope=1, color=GREY, ls=":", lw=1)
@@ -93,8 +102,5 @@ def plot_roc(module: QuantumPerceptronModule) -> Figure:
     right.set(title="Precision and recall", xlabel="Recall", ylabel="Precision")
     for chart in (left, right):
         chart.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-    title = "ROC AUC, average\nprecision: class"
-    figure.legend(
-        title=title, loc="outside right upper", fontsize=8, title_fontsize=8, frameon=False
-    )
+    figure.legend(loc="outside right center", fontsize=8, frameon=False)
     return figure

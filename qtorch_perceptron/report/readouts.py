@@ -6,17 +6,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from scipy.stats import binom
 
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn import Head, ThresholdHead, VoteHead
 from qtorch_perceptron.nn.heads import Evaluation
-from qtorch_perceptron.report.run import stored_test
+from qtorch_perceptron.report.outlook import DEFAULT_SHOTS
+from qtorch_perceptron.report.run import reads_neurons, stored_test
 from qtorch_perceptron.report.style import BLUE, INK, ORANGE, panels, plain
 
 MAX_NEURONS = 12
-DEFAULT_SHOTS = 1024
-_BINS = 24
+_BINS, _HEADROOM = 24, 1.5
 
 Groups = list[tuple[str, np.ndarray]]
 
@@ -25,8 +26,13 @@ def plot_readouts(module: QuantumPerceptronModule) -> Figure:
     """Histograms of the stored test readouts, each group as shares of itself, and the threshold.
 
     A single neuron also gets its shot noise. A pooled head has its threshold on the scores.
+    A head of any other kind shows its scores alone.
     """
     head, test = module.model.head, stored_test(module)
+    if not reads_neurons(module):
+        figure, (only,) = panels(1, columns=1)
+        _draw_scores(only, head, test, module.classes)
+        return figure
     if not isinstance(head, ThresholdHead):
         figure, (left, right) = panels(2)
         (_draw_outcomes if isinstance(head, VoteHead) else _draw_pools)(left, head, test)
@@ -87,7 +93,7 @@ def _draw_outcomes(chart: Axes, head: Head, test: Evaluation) -> None:
     shares = test.readouts.mean(0).reshape(head.layer.out_features, -1)
     # The root keeps the rare outcomes visible beside the common ones.
     image = chart.imshow(shares.clip(0), norm=PowerNorm(0.5), aspect="auto", interpolation="none")
-    chart.figure.colorbar(image, ax=chart, label="Share of shots")
+    chart.figure.colorbar(image, ax=chart, label="Share of shots").ax.tick_params(labelsize=8)
     chart.set(title="Mean over the test samples", xlabel="Outcome", ylabel="Neuron")
     chart.grid(False)
 
@@ -124,8 +130,12 @@ def _draw_histograms(chart: Axes, groups: Groups, threshold: float | None) -> No
 
 def _finish(chart: Axes, threshold: float | None) -> None:
     if threshold is not None:
-        chart.axvline(threshold, color=INK, ls="--", lw=1, label=f"threshold {threshold:.3g}")
-    # Room for the legend above the bars.
-    chart.set_ylim(0, chart.get_ylim()[1] * 1.45)
-    chart.locator_params(nbins=4)
+        label = f"threshold {threshold:.2g}"
+        chart.axvline(threshold, ymax=1 / _HEADROOM, color=INK, ls="--", lw=1, label=label)
+    # Room for the legend above the bars, where the axis ends: no share is above 1.
+    top = min(chart.get_ylim()[1], 1)
+    chart.set_ylim(0, top * _HEADROOM)
+    chart.locator_params(axis="x", nbins=4)
+    chart.set_yticks([tick for tick in MaxNLocator(4).tick_values(0, top) if tick <= top * 1.001])
+    chart.spines.left.set_bounds(0, top)
     chart.legend(loc="upper right", fontsize=8, edgecolor="none", labelspacing=0.2)

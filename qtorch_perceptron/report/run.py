@@ -1,7 +1,9 @@
 """What the figures need from a tested module and its data."""
 
-from copy import deepcopy
+import re
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,7 +11,25 @@ from torch import Tensor
 
 from qtorch_perceptron.data import InMemoryDataModule, Samples
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.nn.heads import Evaluation
+from qtorch_perceptron.nn.heads import Evaluation, Head, VoteHead
+from qtorch_perceptron.readout import ExactReadout, Readout
+
+_FOLDERS = re.compile(r"(?<![^\s('\"])(?:/|[A-Za-z]:[/\\]|\\\\)(?:[^\s/\\]+[/\\])*(?=[^\s/\\])")
+
+
+class Listener(Readout):
+    """Reads exactly, and keeps the inputs and the weights of each call."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[Tensor, Tensor]] = []
+
+    @property
+    def description(self) -> str:
+        return "exact"
+
+    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        self.calls.append((inputs, weights))
+        return ExactReadout()(inputs, weights)
 
 
 @dataclass(frozen=True)
@@ -59,7 +79,7 @@ def worst_mistakes(
     return [
         Mistake(
             row,
-            data.test_set.names[row],
+            _short_name(str(data.test_set.names[row])),
             str(module.classes[test.labels[row]]),
             str(module.classes[test.predictions[row]]),
             of_truth[row],
@@ -71,11 +91,28 @@ def worst_mistakes(
 
 def exact_patterns(module: QuantumPerceptronModule, inputs: Tensor) -> Tensor:
     """The bits that the head reads, without the shots that a quantum front-end would spend."""
-    model = module.model
-    if len(model.quantum_layers) > 1:
-        model = deepcopy(model)
-        model.set_readout()
-    return model.patterns(inputs).cpu()
+    with module.model.reading_through():
+        return module.model.patterns(inputs).cpu()
+
+
+def reads_neurons(module: QuantumPerceptronModule) -> bool:
+    """Whether each neuron reads a sample once, and the head passes that on as it is."""
+    return type(module.model.head).forward in (Head.forward, VoteHead.forward)
+
+
+def without_folders(text: str, data: InMemoryDataModule) -> str:
+    """A text whose absolute paths are cut to their last part."""
+    source = getattr(data, "source", None)
+    # The data's own folder may hold spaces, at which the pattern below would stop.
+    if isinstance(source, str | PathLike) and (path := Path(source).expanduser()).is_absolute():
+        text = text.replace(str(path), path.name)
+    return _FOLDERS.sub("", text)
+
+
+def _short_name(name: str) -> str:
+    """Of an absolute path, the file and its folder, which is often its class."""
+    path = Path(name)
+    return "/".join(path.parts[1:][-2:]) if path.is_absolute() else name
 
 
 def _module_indices(module: QuantumPerceptronModule, data: InMemoryDataModule) -> Tensor:

@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from qtorch_perceptron import DigitsDataModule, QuantumPerceptronModule
+from qtorch_perceptron import DigitsDataModule, QuantumPerceptronLayer, QuantumPerceptronModule
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.data.records import Records, Source
-from qtorch_perceptron.nn import Binarizer, PooledHead, SmallCNN, ThresholdHead, VoteHead
+from qtorch_perceptron.nn import Binarizer, Head, PooledHead, SmallCNN, ThresholdHead, VoteHead
+from qtorch_perceptron.nn.heads.voting import Votes
 from qtorch_perceptron.optim import PaperRule
 
 ODD_NAMES = ["<b>x</b>", "=1+1", "$a_$", "_x", "café 字"]
@@ -33,6 +34,28 @@ class Blobs(InMemoryDataModule):
         return Source("blobs", records.take(train), test=records.take(test))
 
 
+class Sliding(Head):
+    """A head of another kind: it gives the means of filters that read each run of bits."""
+
+    def make_codes(self, classes):
+        return torch.eye(classes)
+
+    def make_layer(self, neurons, seed):
+        return QuantumPerceptronLayer(8, 3, seed=seed)
+
+    def forward(self, patterns):
+        return self.layer(patterns.unfold(1, 8, 1)).mean(1)
+
+    def scores(self, readouts):
+        return readouts[:, : len(self.codes)]
+
+    def start(self, signs, labels, rng):
+        pass
+
+    def vote(self, signs, labels, voting):
+        return Votes([torch.zeros_like(self.layer.counters)], None)
+
+
 def _digits(**options):
     return DigitsDataModule("bundled", batch_size=256, **options)
 
@@ -51,6 +74,7 @@ def _recipes():
         "votes": ({"head": VoteHead(3, qubits=4)}, _digits()),
         "wired": ({"head": PooledHead(2, qubits=3)}, Blobs([0, 1], (7,))),
         "wide": ({"head": PooledHead(1)}, Blobs([0, 1], (1, 32, 32), noise=5)),
+        "unknown": ({"head": Sliding()}, Blobs([0, 1], (1, 4, 4))),
         "many": ({"head": PooledHead(1)}, Blobs(range(120), (1, 4, 4), each=4)),
     }
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from qtorch_perceptron.nn import PooledHead
 from qtorch_perceptron.report import baselines, fit_baselines
@@ -37,3 +38,28 @@ def test_what_the_linear_baseline_sees_is_capped_and_said(train, blobs, monkeypa
     description = fit_baselines(module, data)[1].description
     assert seen == [(20, 16)]
     assert "20 of the 60 training samples, reduced to 4x4 pixels" in description
+
+
+@pytest.mark.parametrize("name", ["pooled", "binary", "one-vs-all"])
+def test_the_svm_decides_as_scikit_learns_own_kernel_does(runs, name):
+    module, data = runs(name)
+    train, test = (part.inputs.flatten(1).numpy() for part in (data.train_set, data.test_set))
+    if data.train_set.inputs.ndim == 2:
+        train, test = map(StandardScaler().fit(train).transform, (train, test))
+    weights = dict(enumerate(module.model.head.class_weights.tolist()))
+    svm = SVC(C=3, class_weight=weights).fit(train, data.train_set.labels.numpy())
+    baseline = fit_baselines(module, data)[2]
+    assert baseline.name == "RBF SVM"
+    assert np.mean(baseline.evaluation.predictions == svm.predict(test)) > 0.995
+
+
+def test_the_svm_is_capped_and_says_so(runs, monkeypatch):
+    monkeypatch.setattr(baselines, "MAX_SVM_SAMPLES", 200)
+    rows, fit = [], SVC.fit
+    monkeypatch.setattr(SVC, "fit", lambda *a, **k: rows.append(len(a[1])) or fit(*a, **k))
+    svm = fit_baselines(*runs("pooled"))[2]
+    assert rows[0] <= 200
+    assert svm.is_capped
+    assert f" {rows[0]} of the " in svm.description
+    monkeypatch.setattr(baselines, "MAX_SVM_CLASSES", 9)
+    assert len(fit_baselines(*runs("pooled"))) == 2

@@ -42,3 +42,10 @@ def test_a_figure_shows_itself_in_a_notebook_without_pyplot(runs):
     figure = plot_confusion(runs("paper")[0])
     assert figure._repr_png_().startswith(b"\x89PNG")
     assert figure.canvas.manager is None
+
+
+def test_one_measurement_is_given_in_words_and_not_as_a_dot(train, blobs):
+    module, _ = train(blobs([0, 1], (3,)), epochs=1)
+    figure = plot_learning(module)
+    assert not figure.axes
+    assert f"{module.history[0]['train/accuracy']:.2f} in training" in figure.texts[0].get_text()

@@ -61,3 +61,9 @@ def test_each_pair_of_classes_has_its_own_panel(runs):
         ["b", "c"],
     ]
     assert list(map(threshold, charts)) == module.model.head.thresholds.tolist()
+
+
+def test_no_axis_offers_a_share_above_one(runs):
+    charts = plot_readouts(runs("wide")[0]).axes + plot_readouts(runs("one-vs-one")[0]).axes
+    assert max(max(bar.values) for chart in charts for bar in bars(chart).values()) > 0.7
+    assert max(max(chart.get_yticks()) for chart in charts) <= 1
