@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from qtorch_perceptron.nn import QuantumConv2d, QuantumPerceptronLayer
     from qtorch_perceptron.training.trainer.stopping import AtomicCheckpointIO
 
+__version__ = "0.1.0"
+
 __all__ = [
     "AtomicCheckpointIO",
     "DigitsDataModule",
@@ -41,4 +43,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "__version__"]

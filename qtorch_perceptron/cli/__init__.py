@@ -1,36 +1,19 @@
 """The command line: `python train.py` and `qtorch-perceptron`."""
 
-import logging
 import sys
-import warnings
-from argparse import ArgumentError
 
-from jsonargparse import auto_cli
-
-from qtorch_perceptron.cli.arguments import advice, complete, short_message
-from qtorch_perceptron.cli.commands import Commands
-from qtorch_perceptron.cli.planning import DryRun
+from qtorch_perceptron.cli.short_help import quick_answer
 
 
 def main(args: list[str] | None = None) -> None:
     """Run one command. Bad input ends it with a short message."""
     args = sys.argv[1:] if args is None else args
-    # Lightning's hardware banners and tips would bury the results.
-    for name in ("pytorch.utilities.rank_zero", "fabric.utilities.seed"):
-        logging.getLogger(f"lightning.{name}").setLevel(logging.WARNING)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="lightning")
-            warnings.filterwarnings("ignore", category=DeprecationWarning)
-            if args[:1] == ["reproduce"]:
-                from qtorch_perceptron.paper import reproduce  # imports matplotlib
-
-                auto_cli(reproduce, args[1:], as_positional=False, exit_on_error=False)
-            else:
-                Commands(complete(args))
-    except DryRun:
+    if answer := quick_answer(args):
+        print(answer)
         return
-    except (ArgumentError, ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
-        sys.exit(f"error: {short_message(error)}{advice(args, error)}")
+    try:
+        from qtorch_perceptron.cli.running import run  # imports torch and Lightning
+
+        run(["--help" if arg == "--help-all" else arg for arg in args])
     except KeyboardInterrupt:
         sys.exit("\nStopped.")

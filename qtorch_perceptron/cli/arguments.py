@@ -19,8 +19,6 @@ _SETTLED = ("seed_everything", "model.binarizer", "model.frontend", "model.head"
 
 def complete(args: list[str]) -> list[str]:
     """Fill in the command, ``--data PATH``, and the settings of a checkpoint's run."""
-    if args[:1] in (["-h"], ["--help"]):
-        return args
     words = [word for arg in args for word in _split(arg)]
     if words and not words[0].startswith("-"):
         command, *words = words

@@ -23,11 +23,6 @@ from qtorch_perceptron.nn.costs import Pass
 from qtorch_perceptron.training import default_epochs
 from qtorch_perceptron.training.trainer.stopping import AtomicCheckpointIO
 
-DESCRIPTION = (
-    "Quantum perceptron classifiers. With no command, train the paper's 3-vs-0 classifier on Aer. "
-    "`reproduce` trains the paper's tables again."
-)
-
 
 class Commands(LightningCLI):
     """LightningCLI, where a fit ends with a test and writes to a new folder of its own."""
@@ -38,7 +33,6 @@ class Commands(LightningCLI):
 
     def __init__(self, args: list[str]) -> None:
         self.command, self._args = args[0], args
-        strict = {"exit_on_error": False}
         super().__init__(
             QuantumPerceptronModule,
             LightningDataModule,
@@ -47,7 +41,7 @@ class Commands(LightningCLI):
             seed_everything_default=0,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
-            parser_kwargs={"description": DESCRIPTION, **strict},
+            parser_kwargs={"exit_on_error": False},
             trainer_defaults={
                 "accelerator": "cpu",
                 "default_root_dir": "runs",
@@ -121,6 +115,8 @@ class Commands(LightningCLI):
             self._conclude("test", trainer.test(model, datamodule=self.datamodule, verbose=False))
         except (KeyboardInterrupt, SystemExit):  # Lightning's name for Ctrl-C and SIGTERM
             sys.exit(f"\nStopped. {self.folder.how_to_resume()}")
+        finally:
+            self.folder.discard_if_unused()
 
     def validate(self, **kwargs: Any) -> None:
         self._plan_evaluation("validate", "val")

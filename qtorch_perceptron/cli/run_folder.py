@@ -21,6 +21,7 @@ from qtorch_perceptron.module import QuantumPerceptronModule
 _PACKAGES = ("lightning", "numpy", "qiskit", "qtorch", "scikit-learn", "scipy", "torch")
 # These change what a run may spend, and nothing about its results.
 _LIMITS = ("shot_budget", "time_budget", "max_circuits")
+_SETTINGS_FILES = {"config.yaml", "hparams.yaml"}
 
 
 class RunFolder(Callback):
@@ -75,6 +76,11 @@ class RunFolder(Callback):
         self._write("methods.json", json.dumps(methods, indent=1))
         if self._journal is not None and self._journal.exists():
             shutil.move(self._journal, self.path / "journal")
+
+    def discard_if_unused(self) -> None:
+        """A logger makes the folder before a fit can be refused. Settings alone are no run."""
+        if self.path.is_dir() and {file.name for file in self.path.iterdir()} <= _SETTINGS_FILES:
+            shutil.rmtree(self.path)
 
     def how_to_resume(self) -> str:
         own = (self.path / f"{name}.ckpt" for name in ("best", "interrupted", "last"))

@@ -157,6 +157,12 @@ def test_own_data_in_and_predictions_out(source, all_digits):
         main(command)
 
 
+def test_a_fit_that_is_over_budget_leaves_no_folder():
+    with pytest.raises(SystemExit, match="shot_budget=9"):
+        main(["fit", PAPER, BUNDLED, "--model.sampler=aer", "--model.shot_budget=9"])
+    assert not list(Path().glob("runs/*"))
+
+
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
@@ -168,6 +174,7 @@ def test_own_data_in_and_predictions_out(source, all_digits):
         (["fit", PAPER, BUNDLED, "--model.shots=0"], "shots must be"),
         (["fit", PAPER, BUNDLED, "--model.head.threshold=7"], "between 0 and 1"),
         (["fit", "--data=wide.npz", f"--config={ROOT}/configs/aer.yaml"], "18 qubits are too many"),
+        (["fit", PAPER, BUNDLED, "--trainer.val_check_interval=2"], "val_check_interval"),
         (["fit", "--data=nowhere"], "nowhere"),
         (["test", "--ckpt_path=cut.ckpt"], "cut.ckpt is cut off"),
         (["test"], "needs --ckpt_path"),
@@ -185,4 +192,4 @@ def test_bad_input_gives_one_short_message(args, cause):
     with pytest.raises(SystemExit, match=cause) as stop:
         main(args)
     assert len(stop.value.code) < 300
-    assert not list(Path().glob("runs/*/*"))
+    assert not list(Path().glob("runs/*"))
