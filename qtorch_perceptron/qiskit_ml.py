@@ -29,7 +29,14 @@ from qtorch_perceptron.signs import num_qubits, to_signs
 
 
 def encode(x: ArrayLike) -> NDArray[np.float64]:
-    """The ``m - 1`` angles of each row of features, after taking its signs and padding it."""
+    """Turn features into the rotation angles that this module's networks and kernels take.
+
+    Args:
+        x: Rows of features. Their signs are taken, and padded with +1 to a power of two, ``m``.
+
+    Returns:
+        ``m - 1`` angles for each row.
+    """
     features = np.asarray(x)
     return parity_angles(to_signs(features, 2 ** num_qubits(features.shape[-1])))
 
@@ -45,7 +52,14 @@ def to_sampler_qnn(
     """One neuron, weights built in. Column 1 of its output for ``encode(x)`` is the readout.
 
     It runs the compact circuit, compiled for the sampler's device, at the sampler's default shots.
-    Without a ``budget``, it shares the layer's if that has this sampler, and else the sampler's.
+
+    Args:
+        layer: The layer that holds the trained neuron.
+        sampler: Runs the circuits.
+        neuron: Which of the layer's neurons to export, counted from 0.
+        pass_manager: Compiles the circuit in place of the built-in compilation.
+        budget: The most that may be spent. By default it is the layer's if the layer has this
+            sampler, and else the sampler's.
     """
     if not 0 <= neuron < layer.out_features:
         raise ValueError(f"neuron must be in 0 to {layer.out_features - 1}, got {neuron}")
@@ -83,7 +97,11 @@ def fidelity_kernel(
 ) -> BaseKernel:
     """The fidelity ``(x . y / m)**2`` of two hypergraph states, on ``encode``-d inputs.
 
-    Without a sampler it is computed from state vectors. The default ``budget`` is the sampler's.
+    Args:
+        in_features: The number of features in a sample, before ``encode``.
+        sampler: Measures each entry. Without one, the entries are computed from state vectors.
+        pass_manager: Compiles the circuits in place of the built-in compilation.
+        budget: The most that may be spent. By default it is the sampler's.
     """
     qubits = num_qubits(in_features)
     Compact().check_width(qubits, Compiler())

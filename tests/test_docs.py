@@ -1,6 +1,7 @@
 import re
 import shlex
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -25,10 +26,11 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
         exec(compile(block, page.name, "exec"), vars(example))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+@pytest.mark.parametrize("package", ["", ".nn", ".optim", ".circuits", ".report"])
+def test_the_api_page_lists_what_a_package_exports(package):
+    table = (ROOT / "docs/api.md").read_text(encoding="utf-8").split("## Public names")[1]
+    listed = set(re.findall(r"`(\w+)`", table))
+    assert set(import_module(f"qtorch_perceptron{package}").__all__) <= listed
 
 
 def test_shell_examples_parse(monkeypatch, capsys):

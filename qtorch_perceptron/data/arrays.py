@@ -45,6 +45,10 @@ def conform(images: Any, layout: Layout) -> Tensor:
 
     Takes one sample or a batch: arrays, tensors, lists, DataFrames or PIL images, with channels
     first or last. Grey images may be flat, unless the model resizes image files.
+
+    Args:
+        images: The samples, with the raw values that the training data had.
+        layout: The `layout` of a trained model or of its data module.
     """
     return _tensor(_conform(images, layout))
 

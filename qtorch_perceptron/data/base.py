@@ -25,7 +25,7 @@ from qtorch_perceptron.data.splits import stratified_rows
 
 
 class InMemoryDataModule(LightningDataModule):
-    """Splits held in memory. A subclass implements `read`.
+    """The base of all our data modules, which holds the three splits in memory.
 
     `setup()` fills `classes`, `train_set`, `val_set`, `test_set`, `summary` and `layout`. Of two
     classes the second is the positive one. When a Trainer tests or validates a model that was

@@ -79,6 +79,7 @@ class DigitsDataModule(InMemoryDataModule):
         split: "holdout" downloads the authors' 3,823 training and 1,797 test images. The others
             use scikit-learn's copy of the 1,797 and need no network: "resubstitution" trains and
             tests on all of them, and "bundled" splits them 70/30.
+        **options: `batch_size`, `positive` and the other arguments of `InMemoryDataModule`.
     """
 
     def __init__(self, split: DigitsSplit = "holdout", **options: Any) -> None:
@@ -109,6 +110,7 @@ class SemeionDataModule(InMemoryDataModule):
         split: "kfold" tests on one stratified fold, "resubstitution" on the training images.
         folds: The number of folds.
         fold: The fold to test on, counted from 0.
+        **options: `batch_size`, `positive` and the other arguments of `InMemoryDataModule`.
     """
 
     def __init__(

@@ -32,6 +32,7 @@ class FileDataModule(InMemoryDataModule):
             is found.
         ignore: A table's columns to leave out.
         keep: Columns that are features, although they look like an index or the label.
+        **options: `batch_size`, `validation` and the other arguments of `InMemoryDataModule`.
     """
 
     default_validation = 0.125
@@ -84,7 +85,10 @@ class FileDataModule(InMemoryDataModule):
 def read_inputs(path: str | Path, layout: Layout, classes: Sequence[Label] = ()) -> Samples:
     """Read every item to predict, in order, as the training data were. All labels are -1.
 
-    Takes one image, or whatever `FileDataModule` does, with or without labels.
+    Args:
+        path: One image, or any source that `FileDataModule` takes, with or without labels.
+        layout: The `layout` of a trained model or of its data module.
+        classes: The model's classes, which help to recognise a table's label column.
     """
     return FileDataModule(path).read_inputs(layout, classes)
 
