@@ -11,6 +11,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit.library import DiagonalGate
 from qiskit_machine_learning.connectors import TorchConnector
 from qiskit_machine_learning.neural_networks import SamplerQNN
+from scipy.linalg import hadamard
 
 from qtorch_perceptron.circuits.compact import parity_angles, template
 from qtorch_perceptron.circuits.parity import gray_network
@@ -21,25 +22,31 @@ def merged(x, weight):
     return (signs[:, None] * weight).flatten(0, 1)
 
 
-def pennylane(qubits, device="default.qubit", form="state", shots=None):
-    wires = range(qubits)
+def pennylane(qubits, device="default.qubit", fused=False, shots=None):
+    """Takes NumPy arrays, or tensors that need gradients. All pairs go in one broadcast call.
 
-    def circuit(signs):
-        if form == "state":
-            qml.StatePrep(signs / 2 ** (qubits / 2), wires, validate_norm=False)
+    ``fused`` makes the closing Hadamards one matrix, which is faster up to about 6 qubits.
+    """
+    wires, scale = range(qubits), 2 ** (-qubits / 2)
+    hadamards = (hadamard(2**qubits) * scale).astype(np.float32) if fused else None
+
+    def circuit(states):
+        qml.StatePrep(states, wires, validate_norm=False)
+        if fused:
+            qml.QubitUnitary(hadamards, wires)
         else:
             for wire in wires:
                 qml.Hadamard(wire)
-            qml.DiagonalQubitUnitary(signs, wires)
-        for wire in wires:
-            qml.Hadamard(wire)
-        return qml.probs(wires)
+        return qml.probs(wires) if shots else qml.state()
 
     def read(x, weight):
-        signs = merged(x, weight).double()
-        node = with_gradients if signs.requires_grad else plain
-        probabilities = node(signs if signs.requires_grad else signs.numpy())
-        return torch.as_tensor(probabilities).reshape(len(x), len(weight), -1)[..., 0]
+        if isinstance(x, torch.Tensor):
+            results = with_gradients(merged(x, weight * scale))
+        else:
+            signs = (x > 0).astype(np.float32)[:, None] - 0.5
+            results = plain((signs * (2 * scale * weight)).reshape(-1, 2**qubits))
+        first = results.reshape(len(x), len(weight), -1)[..., 0]
+        return first if shots else first.real**2
 
     plain = qml.QNode(circuit, qml.device(device, wires=qubits), diff_method=None, shots=shots)
     with_gradients = qml.QNode(circuit, qml.device("default.qubit", wires=qubits), "torch")

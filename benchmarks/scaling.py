@@ -1,12 +1,10 @@
 """Growth of time and memory, for speed.py."""
 
 import resource
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from multiprocessing import get_context
 
 import torch
-from shared import print_header, print_row, seconds
+from shared import alone, print_header, print_row, timed
 
 from qtorch_perceptron import QuantumPerceptronClassifier, QuantumPerceptronLayer, samplers
 
@@ -32,6 +30,12 @@ def exact_memory():
     return peak_megabytes() - before
 
 
+def shots_memory():
+    call, before = forward(1_000_000, 100, 16, shots=256), peak_megabytes()
+    call()
+    return peak_megabytes() - before
+
+
 def sampler_memory(steps, samples):
     layer = QuantumPerceptronLayer(64, 1, sampler=samplers.aer(), shots=1024)
     layer(torch.randn(samples // 10 or 1, 64))
@@ -46,19 +50,20 @@ def print_tables():
     for name, make, sizes in [
         ("Exact", forward, (2000, 100, 400)),
         ("Simulated shots", partial(forward, shots=1024), (500, 100, 400)),
+        ("`noise=`", partial(forward, noise=0.01), (200, 20, 6)),
         ("Aer", partial(forward, sampler=samplers.aer()), (20, 2, 24)),
         ("Estimator's `fit`", fit, (2000, 40, 100)),
     ]:
-        base = seconds(make(*sizes))
+        base = timed(make, *sizes)
         larger = (
             [size * (10 if i == axis else 1) for i, size in enumerate(sizes)] for axis in range(3)
         )
-        print_row(name, *(f"{seconds(make(*sizes)) / base:.1f}x" for sizes in larger))
+        print_row(name, *(f"{timed(make, *sizes) / base:.1f}x" for sizes in larger))
     print_header("Run, in a fresh process", "Added peak memory, MB")
     for name, call in {
         "Forward and backward, 10,000 x 1,000 neurons x 1,024 features": exact_memory,
+        "Simulated shots, 1,000,000 x 100 neurons, whose result takes 381 MB": shots_memory,
         "Aer: 2,000 steps on fresh inputs": partial(sampler_memory, 2000, 2),
         "Aer: 10,000 circuits in one call, after 1,000": partial(sampler_memory, 1, 10_000),
     }.items():
-        with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-            print_row(name, f"{pool.submit(call).result():.0f}")
+        print_row(name, f"{alone(call):.0f}")

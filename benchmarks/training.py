@@ -1,11 +1,13 @@
 """Training speed, for speed.py."""
 
 import time
+from functools import partial
+from timeit import timeit
 
 import numpy as np
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
-from shared import QUIET, build, print_header, print_row, seconds
+from shared import QUIET, alone, build, print_header, print_row, seconds, times
 from sklearn.neural_network import MLPClassifier
 from twin import Twin
 
@@ -45,51 +47,57 @@ class StepTimer(Callback):
         self.durations.append(time.perf_counter() - self.start)
 
 
-def fit_time(module, data):
-    trainer, start = Trainer(max_epochs=30, **QUIET), time.perf_counter()
-    trainer.fit(module, data)
-    return time.perf_counter() - start
+RULES = {
+    "The paper's rule": lambda: build("paper_digits_holdout", 0, "--model.shots=null")[1],
+    "Counter rule, one neuron": lambda: QuantumPerceptronModule(head=ThresholdHead()),
+    "Counter rule, default head": QuantumPerceptronModule,
+}
 
 
-def step_time(module, data):
-    timer = StepTimer()
-    Trainer(max_steps=40, callbacks=[timer], limit_val_batches=0, **QUIET).fit(module, data)
+def fit_time(rule):
+    """The best of three fits. With no rule, the module is empty."""
+    data, durations = build("paper_digits_holdout", 0)[2], []
+    for _ in range(3):
+        module, trainer = RULES.get(rule, Empty)(), Trainer(max_epochs=30, **QUIET)
+        durations.append(timeit(partial(trainer.fit, module, data), number=1))
+    return min(durations)
+
+
+def step_time(config, classical):
+    (_, model, data), timer = build(config, 0), StepTimer()
+    trainer = Trainer(max_steps=60, callbacks=[timer], limit_val_batches=0, **QUIET)
+    trainer.fit(Twin(model, data) if classical else model, data)
     return np.median(timer.durations)
 
 
-def print_tables():
-    _, _, pair = build("paper_digits_holdout", 0)
-    modules = {
-        "empty": Empty,
-        "The paper's rule": lambda: build("paper_digits_holdout", 0, "--model.shots=null")[1],
-        "Counter rule, one neuron": lambda: QuantumPerceptronModule(head=ThresholdHead()),
-        "Counter rule, default head": QuantumPerceptronModule,
-    }
-    empty, *ours = np.min([[fit_time(m(), pair) for m in modules.values()] for _ in range(5)], 0)
-    print_header("`Trainer.fit`, 3 against 0, batch 64", "Time over an empty module's")
-    for name, duration in zip(list(modules)[1:], ours, strict=True):
-        print_row(name, f"{duration / empty:.2f}x")
-
-    print_header("A hybrid's step", "Time over its classical twin's")
-    for config in ("digits_cnn", "semeion_cnn", "breastmnist_cnn", "digits_quanv"):
-        _, model, data = build(config, 0)
-        pair = model, Twin(model, data)
-        ours, twin = np.min([[step_time(module, data) for module in pair] for _ in range(3)], 0)
-        print_row(f"`{config}`", f"{ours / twin:.2f}x")
-
-    data = DigitsDataModule()
+def fit_digits(kind):
+    """The mean seconds and test accuracy of an estimator."""
+    data, results = DigitsDataModule(), []
     data.setup()
     train, test = (
         (s.inputs.flatten(1).numpy() / 16, s.labels.numpy())
         for s in (data.train_set, data.test_set)
     )
+    for seed in range(3):
+        start, model = time.perf_counter(), kind(random_state=seed).fit(*train)
+        results.append((time.perf_counter() - start, model.score(*test)))
+    return np.mean(results, 0)
+
+
+def print_tables():
+    print_header("`Trainer.fit`, 3 against 0, batch 64", "Time over an empty module's")
+    empty = alone(fit_time, None)
+    for rule in RULES:
+        print_row(rule, times(alone(fit_time, rule) / empty))
+
+    print_header("A hybrid's step", "Time over its classical twin's")
+    for config in ("digits_cnn", "semeion_cnn", "breastmnist_cnn", "digits_quanv"):
+        ours, twin = (alone(step_time, config, classical) for classical in (False, True))
+        print_row(f"`{config}`", times(ours / twin))
+
     print_header("Ten-class Digits, defaults, 3 seeds", "Accuracy", "Seconds to fit")
     for kind in (QuantumPerceptronClassifier, MLPClassifier):
-        results = []
-        for seed in range(3):
-            start, model = time.perf_counter(), kind(random_state=seed).fit(*train)
-            results.append((time.perf_counter() - start, model.score(*test)))
-        duration, accuracy = np.mean(results, 0)
+        duration, accuracy = alone(fit_digits, kind)
         print_row(f"`{kind.__name__}`", f"{accuracy:.4f}", f"{duration:.2f}")
 
 

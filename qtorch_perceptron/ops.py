@@ -149,7 +149,7 @@ def amplitudes(inputs: Tensor, weights: Tensor) -> Tensor:
     (neurons, size), (rows, features) = weights.shape, inputs.shape
     is_plain = inputs.dtype == weights.dtype == torch.float32 and inputs.is_cpu and not is_traced()
     if is_plain and 0 < rows * neurons * max(size, 64) <= _COUNTED_UP_TO:
-        pair = inputs.numpy(force=True) > 0, weights.numpy(force=True) > 0
+        pair = inputs.numpy(force=True), weights.numpy(force=True)
         return torch.from_numpy(counted_amplitudes(*pair))
     dtype = exact_dtype(weights)
     # Bits take one pass where signs take two, and they need no padding.

@@ -14,7 +14,10 @@ logger = logging.getLogger(__name__)
 
 
 def aer() -> BaseSamplerV2:
-    """Aer's noiseless simulator."""
+    """Aer's noiseless simulator.
+
+    Aer simulates every circuit, and a readout draws the shots from the probabilities it returns.
+    """
     return AerSampler()
 
 

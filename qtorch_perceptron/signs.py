@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Signs = NDArray[np.int8]
-# True for +1.
-Bits = NDArray[np.bool_]
+Floats = NDArray[np.float32]
 
 NAN_MESSAGE = "the input contains NaN, which has no sign"
+# NumPy would convert a plain 0 on every call.
+_ZERO = np.zeros((), np.float32)
 
 
 def num_qubits(features: int) -> int:
@@ -32,8 +33,8 @@ def to_signs(values: ArrayLike, size: int) -> Signs:
     return signs
 
 
-def counted_amplitudes(patterns: Bits, weights: Bits) -> NDArray[np.float32]:
-    """``w . x / m`` for ``(B, features)`` and ``(K, m)`` bits, by counting those that differ."""
+def counted_amplitudes(patterns: Floats, weights: Floats) -> Floats:
+    """``w . x / m`` for ``(B, features)`` and ``(K, m)`` values, by counting unlike signs."""
     size = weights.shape[1]
     word, words, amplitude_at = _layout(size)
     left, right = _packed(patterns, size).view(word), _packed(weights, size).view(word)
@@ -44,13 +45,14 @@ def counted_amplitudes(patterns: Bits, weights: Bits) -> NDArray[np.float32]:
 
 
 @cache
-def _layout(size: int) -> tuple[np.dtype, int, NDArray[np.float32]]:
+def _layout(size: int) -> tuple[np.dtype, int, Floats]:
     """The type and number of the words that hold a row, and the amplitude at each distance."""
     word = np.dtype(f"u{min(max(size // 8, 1), 8)}")
     return word, max(size // 64, 1), np.linspace(1, -1, size + 1, dtype=np.float32)
 
 
-def _packed(bits: Bits, size: int) -> NDArray[np.uint8]:
+def _packed(values: Floats, size: int) -> NDArray[np.uint8]:
+    bits = values > _ZERO
     if bits.shape[1] < size or size < 8:
         bits, short = np.ones((len(bits), max(size, 8)), bool), bits
         bits[:, : short.shape[1]] = short

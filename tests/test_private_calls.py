@@ -27,6 +27,16 @@ def test_torch_cpu_is_vnni_supported():
     assert isinstance(ops._has_fast_int8(), bool)
 
 
+def test_torch_is_legacy_batchedtensor():
+    seen, x = [], torch.ones(1, requires_grad=True)
+    (y := 2 * x).register_hook(
+        lambda g: seen.append(torch._C._functorch.is_legacy_batchedtensor(g))
+    )
+    torch.autograd.grad(y, x, torch.ones(1), retain_graph=True)
+    torch.autograd.grad(y, x, torch.ones(3, 1), is_grads_batched=True)
+    assert seen == [False, True]
+
+
 def test_torch_assert_async():
     with pytest.raises(RuntimeError, match="why"):
         torch._assert_async(torch.tensor(False), "why")

@@ -14,6 +14,10 @@ def save_circuit(circuit: QuantumCircuit, path: str | PathLike[str]) -> None:
 
     OpenQASM 3 (``.qasm``) keeps a compiled circuit's physical qubits and drops the global phase,
     which no measurement sees. QPY keeps everything. A drawing leaves out idle qubits.
+
+    Args:
+        circuit: The circuit to save.
+        path: A file that does not exist yet, ending in .qasm, .qpy, .png, .svg or .pdf.
     """
     path = Path(path)
     suffix = path.suffix.lower()

@@ -26,12 +26,20 @@ class Synthesis(ABC):
     """Builds a neuron's circuit, decodes its shots and counts its gates.
 
     A subclass needs a ``name`` and ``circuit``. It gets placed and compiled pair by pair.
+
+    Attributes:
+        name: What results and journals call it.
+        ancillas: The qubits that it needs besides those of the signs.
+        fires_when: The measurement that counts as a hit, in words.
+        has_outcomes: Whether outcome ``k`` is the readout of the weights times Walsh function
+            ``k``.
+        packs: Whether its circuits can run side by side on one chip.
+        max_qubits_drawn: The widest neuron that a report draws gate by gate.
     """
 
     name: str
     ancillas = 0
     fires_when = "all qubits read 0"
-    # Whether outcome k is the readout of the weights times Walsh function k.
     has_outcomes = False
     packs = False
     max_qubits_drawn = 4
@@ -58,10 +66,12 @@ class Synthesis(ABC):
         return circuit
 
     def max_qubits(self, compiler: Compiler) -> int:
+        """The widest neuron whose circuit is built in reasonable time for this compiler."""
         compiles = compiler.target is not None or compiler.pass_manager is not None
         return MAX_QUBITS_COMPILED_PER_PAIR if compiles else MAX_QUBITS
 
     def check_width(self, qubits: int, compiler: Compiler) -> None:
+        """Raise a ``ValueError`` for a neuron that is wider than ``max_qubits``."""
         if qubits > (limit := self.max_qubits(compiler)):
             raise ValueError(
                 f"{qubits} qubits are too many for synthesis={self.name!r} on this sampler: the "
@@ -78,6 +88,7 @@ class Synthesis(ABC):
         return (best_patch(chip, width),) if packing is None else packing.place(chip, width)
 
     def program(self, qubits: int, compiler: Compiler, placement: Placement) -> Program:
+        """What turns pairs into a sampler's PUBs on these patches, and its shots into counts."""
         passes = compiler.passes(placement)
         return PerPairProgram(qubits, placement, self.circuit, self.decode, passes)
 
@@ -180,6 +191,11 @@ def build_circuit(
 
     With probability ``(weight . pattern / m)**2`` the ``"compact"`` circuit reads all zeros, and
     the ``"paper"`` circuit's ancilla reads 1. Qubit ``q`` holds bit ``q`` of a sign's index.
+
+    Args:
+        pattern: ``m = 2**n`` values, which count by their signs.
+        weight: As many weights, which count by their signs too.
+        synthesis: ``"compact"``, ``"paper"`` or a ``Synthesis``.
     """
     pair, synthesis = as_pair(pattern, weight), as_synthesis(synthesis)
     synthesis.check_width(num_qubits(len(pair[0])), Compiler())

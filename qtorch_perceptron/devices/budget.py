@@ -19,7 +19,15 @@ class ShotBudgetError(RuntimeError):
 
 
 class Budget:
-    """The most shots and seconds of device time to spend, and what has been ``spent``."""
+    """The most shots and seconds of device time to spend.
+
+    Args:
+        shots: The most shots over all jobs. By default there is no limit.
+        seconds: The most seconds of device time over all jobs. By default there is no limit.
+
+    Attributes:
+        spent: The ``Cost`` of the jobs so far.
+    """
 
     def __init__(self, shots: float | None = None, seconds: float | None = None) -> None:
         for name, limit in {"shot_budget": shots, "time_budget": seconds}.items():
@@ -46,10 +54,12 @@ class Budget:
 
     @property
     def is_limited(self) -> bool:
+        """Whether either limit is set."""
         return min(self.shots, self.seconds) < math.inf
 
     @property
     def seconds_left(self) -> float:
+        """The device time that is still to spend."""
         return max(0, self.seconds - self.spent.device_seconds)
 
     def shortfall(self, cost: Cost) -> str | None:

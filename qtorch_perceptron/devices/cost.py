@@ -5,9 +5,15 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Cost:
-    """``shots`` is the total, and ``two_qubit_gates`` those of the largest circuit.
+    """What some work takes. Costs can be added up, and multiplied by a whole number.
 
-    ``device_seconds`` leaves out queueing, and gate times where the sampler states none.
+    Attributes:
+        circuits: The circuits to run. A packed circuit counts once.
+        shots: The shots of all circuits together.
+        jobs: The jobs that hold the circuits.
+        two_qubit_gates: The two-qubit gates of the largest circuit.
+        device_seconds: The device's time. It leaves out queueing, and gate times where the sampler
+            states none.
     """
 
     circuits: int = 0

@@ -49,19 +49,26 @@ class Tariff:
 class Provider(ABC):
     """Whoever runs the circuits. A subclass needs a ``name`` and ``submit``.
 
-    Unless it says that it is ``local``, it is taken to charge for every shot.
+    Attributes:
+        name: What results and messages call it.
+        local: Whether it runs on this computer. If not, it is taken to charge for every shot.
+        simulated: Whether it is a simulator, or ``None`` where nobody knows.
+        shot_budget: The default limit on shots, or ``None`` for no limit.
+        time_budget: The default limit on seconds of device time, or ``None`` for no limit.
+        takes_diagonals: Whether it runs a diagonal as one gate.
+        is_safe_to_save: Whether it holds no credential, so that a pickle may contain it.
+        max_circuits: The most circuits in one job.
+        max_qubits: The widest circuit that it can run, where that is narrower than its target.
     """
 
     name: str
     local = False
-    # None where nobody knows.
     simulated: bool | None = None
     shot_budget: float | None = 10_000
     time_budget: float | None = None
     takes_diagonals = False
     is_safe_to_save = False
     max_circuits: int | None = None
-    # The widest circuit that it can run, where that is narrower than its target.
     max_qubits: int | None = None
 
     @property

@@ -47,7 +47,12 @@ class QuantumPerceptronLayer(QuantumNeurons):
 
     @classmethod
     def from_weights(cls, weights: ArrayLike | Tensor, **options: Unpack[ReadoutOptions]) -> Self:
-        """A layer with the given ``(neurons, m)`` weights, where ``m`` is a power of two."""
+        """A layer with the given weights.
+
+        Args:
+            weights: ``(neurons, m)`` values, each +1 or -1, where ``m`` is a power of two.
+            **options: How to read out, as for the class.
+        """
         signs = torch.atleast_2d(torch.as_tensor(weights))
         if signs.ndim != 2 or signs.shape[1] < 2 or signs.shape[1].bit_count() != 1:
             raise ValueError(
@@ -62,6 +67,7 @@ class QuantumPerceptronLayer(QuantumNeurons):
         return layer
 
     def forward(self, x: Tensor) -> Tensor:
+        """The readouts of ``(..., in_features)`` values, as ``(..., out_features)``."""
         readouts = surrogate.read(self._rows(x), self._counters_for(x), self.readout)
         return readouts if x.ndim == 2 else readouts.reshape(*x.shape[:-1], self.out_features)
 
@@ -70,6 +76,10 @@ class QuantumPerceptronLayer(QuantumNeurons):
 
         Outcome ``k`` is the readout of the weights times Walsh function ``k``, so the first is the
         neuron's own. It costs no more circuits than ``forward``.
+
+        Args:
+            x: ``(..., in_features)`` values.
+            shots: The shots of each circuit, in place of the readout's own number.
         """
         if self.num_qubits > MAX_OUTCOME_QUBITS:
             raise ValueError(
@@ -93,7 +103,11 @@ class QuantumPerceptronLayer(QuantumNeurons):
     ) -> Counts:
         """Raw counts and confidence intervals from fresh shots, a row for each pattern.
 
-        Only the ``wanted`` pairs of pattern and neuron get shots: by default, all.
+        Args:
+            x: ``(..., in_features)`` values.
+            shots: The shots of each circuit, in place of the readout's own number.
+            wanted: A ``(patterns, out_features)`` mask of the pairs that get shots. By default
+                all of them do.
         """
         rows = self._rows(torch.as_tensor(x))
         return self.readout.count(rows, self.weight, shots=shots, wanted=wanted)
@@ -103,7 +117,12 @@ class QuantumPerceptronLayer(QuantumNeurons):
         return self.readout.estimate(self._rows(torch.as_tensor(x)), self.weight)
 
     def circuit(self, x: ArrayLike | Tensor, neuron: int = 0) -> "QuantumCircuit":
-        """The bound circuit for one pattern and one neuron, just as the sampler would get it."""
+        """The bound circuit for one pattern and one neuron, just as the sampler would get it.
+
+        Args:
+            x: One pattern of ``in_features`` values.
+            neuron: The index of the neuron.
+        """
         rows = self._rows(torch.as_tensor(x))
         if len(rows) != 1:
             raise ValueError(f"a circuit holds one pattern, got {len(rows)}")

@@ -20,6 +20,11 @@ class QuantumNeurons(nn.Module):
     """Neurons whose weights are the signs of one parameter, ``counters``.
 
     Any optimiser may move the counters; the weights stay +1 and -1.
+
+    Attributes:
+        counters: The ``(neurons, 2**num_qubits)`` parameter whose signs are the weights.
+        num_qubits: The qubits of each neuron, not counting an ancilla.
+        readout: How the neurons are read out. ``set_readout`` replaces it.
     """
 
     def __init__(self, features: int, neurons: int, **options: Unpack[ReadoutOptions]) -> None:

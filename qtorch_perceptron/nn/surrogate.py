@@ -4,6 +4,7 @@ Eagerly, custom autograd functions save time and memory. Where torch traces or t
 code, the same values and gradients come from ordinary operations, which every tool understands.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -40,14 +41,15 @@ def read(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
         exact = (signs @ weights(counters, dtype).T / size).square().to(counters.dtype)
     if readout.is_exact:
         return exact
-    return _Measure.apply(inputs.detach(), counters.detach(), readout) + (exact - exact.detach())
+    measured = _uncompiled(_Measure.apply)(inputs.detach(), counters.detach(), readout)
+    return measured + (exact - exact.detach())
 
 
 def read_outcomes(products: Tensor, readout: Readout, shots: int | None) -> Tensor:
     """The same for all outcomes of ``(N, m)`` signs."""
     size = products.shape[1]
     if not readout.is_exact:
-        measured = readout.outcomes(products.detach(), shots=shots)
+        measured = _uncompiled(readout.outcomes)(products.detach(), shots=shots)
         if not products.requires_grad:
             return measured
     with full_precision(products.device):
@@ -136,6 +138,11 @@ class _Measure(torch.autograd.Function):
             return readouts.unflatten(0, inputs.shape[:2]), 0
         pairs = zip(inputs, counters.movedim(axes[1], 0), strict=True)
         return torch.stack([_Measure.apply(*pair, readout) for pair in pairs]), 0
+
+
+def _uncompiled(call: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """``torch.compile`` would rewrite a readout's NumPy code in torch, and not all of it works."""
+    return torch.compiler.disable(call) if torch.compiler.is_compiling() else call
 
 
 def _windowed(gradient: Tensor, inputs: Tensor) -> Tensor:

@@ -44,6 +44,11 @@ class Readout(ABC):
     """Estimates ``(w . x / m)**2`` for every pattern ``x`` and weight vector ``w``.
 
     A subclass needs ``description`` and ``__call__``.
+
+    Attributes:
+        shots: The shots of each circuit, or ``None`` if it counts none.
+        synthesis: The kind of circuit that it runs or stands for.
+        budget: What it may spend and has spent, or ``None`` if it runs no circuits.
     """
 
     # Only a readout that counts shots has these two.
@@ -52,7 +57,6 @@ class Readout(ABC):
     # Whether nobody chose ``shots``, so that a head's own number may replace them.
     shots_are_open = False
     synthesis: "str | Synthesis" = "compact"
-    # Only a readout that runs circuits has one.
     budget: "Budget | None" = None
 
     @property
@@ -138,7 +142,15 @@ class Readout(ABC):
 
 
 class CountedReadout(Readout):
-    """A readout estimated from a finite number of shots. A subclass needs ``count``."""
+    """A readout estimated from a finite number of shots. A subclass needs ``count``.
+
+    Args:
+        shots: Shots per circuit.
+        seed: Repeats the whole sequence of shot noise. By default one is drawn from torch.
+
+    Attributes:
+        shots_used: The shots of all its calls so far.
+    """
 
     shots: int
 

@@ -11,11 +11,11 @@ _MIN_DRAWS, _MAX_ENTRIES = 2**16, 2**21
 
 
 def draw_hits(
-    rng: np.random.Generator, amplitudes: NDArray[np.floating], size: int, shots: int, of: int
+    rng: np.random.Generator, amplitudes: NDArray[np.floating], size: int, shots: int, total: int
 ) -> NDArray[np.integer]:
-    """The hits in ``shots`` at each amplitude ``w . x / size``, as part ``of`` so many draws."""
+    """The hits in ``shots`` at each amplitude ``w . x / size``, in a call of ``total`` draws."""
     entries = (size // 2 + 1) * max(shots + 1, 2**_CELL_BITS)
-    if entries > min(of, _MAX_ENTRIES) or of < _MIN_DRAWS:
+    if entries > min(total, _MAX_ENTRIES) or total < _MIN_DRAWS:
         return rng.binomial(shots, np.square(amplitudes, dtype=np.float64))
     return _table(size, shots).draw(rng, (np.abs(amplitudes) * (size // 2)).astype(np.int64))
 

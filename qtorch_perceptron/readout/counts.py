@@ -19,12 +19,21 @@ class Damping:
     offset: float | NDArray[np.float64] = 0.0
 
     def undo(self, measured: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The readouts that would give these measured shares, kept between 0 and 1."""
         return np.clip((measured - self.offset) / self.scale, 0.0, 1.0)
 
 
 @dataclass(frozen=True)
 class Counts:
-    """For each pattern and neuron, how many shots were run and in how many the neuron fired."""
+    """For each pattern and neuron, how many shots were run and in how many the neuron fired.
+
+    Two of them add up to their pooled shots, and an index picks rows as it does of an array.
+
+    Attributes:
+        hits: The shots in which the neuron fired, as ``(patterns, neurons)``.
+        shots: The shots that were run, in the same shape.
+        damping: The device's response, which ``readouts`` and ``interval`` undo.
+    """
 
     hits: NDArray[np.int64]
     shots: NDArray[np.int64]

@@ -38,7 +38,12 @@ class ExactReadout(Readout):
 
 
 class SimulatedReadout(CountedReadout):
-    """Binomial draws from the closed form, which is how an ideal sampler's counts fall."""
+    """Binomial draws from the closed form, which is how an ideal sampler's counts fall.
+
+    Args:
+        shots: Shots per circuit.
+        seed: Repeats the whole sequence of shot noise. By default one is drawn from torch.
+    """
 
     @property
     def description(self) -> str:
@@ -54,7 +59,7 @@ class SimulatedReadout(CountedReadout):
         # A block at a time, so that only the result takes memory.
         for start in range(0, len(inputs), step := max(64, _BLOCK_PAIRS // neurons)):
             exact = amplitudes(inputs[start : start + step], weights).numpy(force=True)
-            hits = draw_hits(self.rng, exact, size, self.shots, of=pairs)
+            hits = draw_hits(self.rng, exact, size, self.shots, total=pairs)
             np.divide(hits, self.shots, out=readouts[start : start + step])
         self.shots_used += pairs * self.shots
         return cast(torch.from_numpy(readouts), weights.dtype).to(weights.device)

@@ -49,6 +49,9 @@ class SamplerReadout(CountedReadout):
         time_budget: The most seconds of device time over all calls; by default 300 on IBM.
         journal: A folder in which jobs are kept for a rerun.
         max_circuits: The most circuits in one job, where the device's own limit is too high.
+
+    Attributes:
+        last_counts: The counts of the latest call for readouts, or ``None`` before the first.
     """
 
     budget: Budget
@@ -94,6 +97,7 @@ class SamplerReadout(CountedReadout):
 
     @property
     def provider(self) -> Provider:
+        """Whoever runs the circuits."""
         return self._dispatcher.account.provider
 
     @property

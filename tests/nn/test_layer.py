@@ -9,6 +9,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from qiskit.quantum_info import Statevector
+from scipy.stats import binom
 from torch import nn
 
 from qtorch_perceptron import QuantumPerceptronLayer, samplers
@@ -20,13 +21,72 @@ def closed_form(x, weight):
     return (signs @ weight.double().numpy().T / weight.shape[1]) ** 2
 
 
-@given(st.integers(1, 300), st.integers(1, 70), st.integers(1, 9), st.integers(0, 99))
+@given(st.integers(1, 300), st.integers(1, 70), st.integers(1, 70), st.integers(0, 99))
 def test_readouts_equal_the_closed_form(features, neurons, batch, seed):
     layer = QuantumPerceptronLayer(features, neurons, seed=seed)
     x = torch.randn(batch, features, generator=torch.Generator().manual_seed(seed)).round()
     expected = closed_form(x, layer.weight)
     for form in (x, x.double(), x > 0, x.long(), x.T.contiguous().T):
         np.testing.assert_allclose(layer(form).detach(), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize("features", [1, 2, 5, 8, 16, 20, 64, 100, 256, 700])
+@pytest.mark.parametrize(("batch", "neurons"), [(1, 1), (7, 3), (1500, 3), (70, 70)])
+def test_every_way_to_the_overlap_takes_odd_values_alike(features, batch, neurons):
+    odd = torch.tensor([0.0, -0.0, 1e-30, -1e-30, torch.inf, -torch.inf, 3e38, 1.0])
+    layer, x = QuantumPerceptronLayer(features, neurons), odd[torch.randint(8, (batch, features))]
+    layer(x)
+    layer.counters.data.copy_(odd[torch.randint(8, layer.counters.shape)])
+    layer.counters.data[0, 0] = torch.nan
+    expected = closed_form(x, torch.where(layer.counters > 0, 1, -1))
+    np.testing.assert_array_equal(layer(x).detach(), expected)
+    with torch.no_grad():
+        np.testing.assert_array_equal(layer(x), expected)
+    x[-1, -1] = torch.nan
+    with pytest.raises(ValueError, match="NaN"):
+        layer(x)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-20, 1e25])
+def test_a_large_batchs_weight_gradient_is_as_precise_as_float32(scale):
+    layer, x = QuantumPerceptronLayer(100, 40), torch.randn(600, 100)
+    upstream = scale * torch.randn(600, 40) * (3 * torch.randn(600, 40)).exp()
+    upstream[:, 0], upstream[:, 1], upstream[5, 2] = 0, upstream[:, 1] * 1e-8, torch.inf
+    layer(x).backward(upstream)
+    signs = nn.functional.pad(x.sign(), (0, 28), value=1).double()
+    slope = upstream * (signs @ layer.weight.double().T) * 2 / 128**2
+    errors = (layer.counters.grad - slope.T @ signs).abs().amax(1)
+    assert (errors <= 2**-21 * slope.abs().sum(0)).tolist() == [n != 2 for n in range(40)]
+    assert not layer.counters.grad[2].isfinite().any()
+
+
+def test_a_large_batchs_gradient_can_be_batched_and_differentiated():
+    layer, x = QuantumPerceptronLayer(128, 32), torch.randn(512, 128)
+    upstream, readouts = torch.randn(2, 512, 32, requires_grad=True), layer(x)
+
+    def grad(outer, **options):
+        return torch.autograd.grad(readouts, layer.counters, outer, True, **options)[0]
+
+    each = torch.stack([grad(part.detach()) for part in upstream])
+    torch.testing.assert_close(grad(upstream.detach(), is_grads_batched=True), each)
+    grad(upstream[0], create_graph=True).sum().backward()
+    slopes = x.sign() @ layer.weight.T * 2 / 128**2
+    torch.testing.assert_close(upstream.grad[0], slopes * x.sign().sum(1, keepdim=True))
+
+
+@pytest.mark.parametrize("shots", [1, 30, 1500])
+def test_a_large_calls_shots_are_binomial_and_independent(shots):
+    layer = QuantumPerceptronLayer.from_weights([[1] * 8] * 2, shots=shots, seed=0)
+    x = torch.where(torch.arange(8) < torch.arange(9)[:, None], 1.0, -1.0).repeat(20_000, 1)
+    hits = (layer(x).detach() * shots).round().long().view(-1, 9, 2).numpy()
+    assert layer.readout.shots_used == hits.size * shots
+    assert np.unique(hits[:, [0, 8]]).tolist() == [shots]
+    assert not hits[:, 4].any()
+    for raised in (1, 2, 3, 5, 6, 7):
+        seen = np.bincount(hits[:, raised].ravel(), minlength=shots + 1).cumsum() / 40_000
+        expected = binom.cdf(np.arange(shots + 1), shots, (raised / 4 - 1) ** 2)
+        assert np.abs(seen - expected).max() < 0.009
+        assert abs(np.corrcoef(hits[:, raised].T)[0, 1]) < 0.03
 
 
 @pytest.mark.parametrize("synthesis", ["compact", "paper"])

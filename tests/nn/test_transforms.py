@@ -65,6 +65,15 @@ def test_an_ensemble_runs_under_vmap(kind, shots):
     close(together, torch.stack([layer(x) for layer in layers]))
 
 
+@pytest.mark.parametrize("shots", [None, 500])
+@pytest.mark.filterwarnings("ignore")
+def test_a_compiled_layer_gives_the_eager_readouts(shots):
+    eager, layer = (QuantumPerceptronLayer(11, 40, shots=shots, seed=0) for _ in range(2))
+    compiled, x = torch.compile(layer, backend="eager", fullgraph=not shots), torch.randn(2000, 11)
+    for _ in range(2):
+        close(compiled(x), eager(x))
+
+
 @pytest.mark.parametrize("dynamo", [True, False])
 @pytest.mark.filterwarnings("ignore")
 def test_onnx_runtime_gives_the_same_readouts(dynamo, tmp_path):
@@ -121,6 +130,7 @@ class Recorder(TorchDispatchMode):
 )
 def test_training_uses_only_operations_that_mps_has(make, monkeypatch):
     monkeypatch.setattr(ops, "_has_fast_int8", lambda: False)  # as on any device but the CPU
+    monkeypatch.setattr(ops, "_COUNTED_UP_TO", 0)
     batch = torch.rand(12, 1, 28, 28), torch.arange(12) % 3
     settings = Settings(augment=Augment(reflect=True, mirror=True))
     loop = Loop(make(), settings, batch, [0, 1, 2], epochs=1, batch_size=12, seed=0)
