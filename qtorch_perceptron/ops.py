@@ -1,5 +1,6 @@
 """The conventions of ``signs.py`` in torch. Every private torch call lives here."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from math import isnan
@@ -15,6 +16,7 @@ _INT8_FROM_ROWS = 32
 _COUNTED_UP_TO = 2**18
 # Up to this many values, a call into torch costs more than a pass over them.
 _FEW_VALUES = 2**11
+_BLOCK_VALUES = 2**20
 
 
 def is_traced() -> bool:
@@ -102,13 +104,13 @@ def _suits_int8(left: Tensor, right: Tensor) -> bool:
 
 
 def product(left: Tensor, right: Tensor) -> Tensor:
-    """``left @ right.T`` for floats that are all -1, 0 or 1."""
+    """``left @ right.T`` for floats that are all -1, 0 or 1, which it may multiply as int8."""
     if _suits_int8(left, right):
         whole = torch._int_mm(left.to(torch.int8), right.to(torch.int8).T)
-        if left.dtype == torch.float32:
+        if right.dtype == torch.float32:
             # In place: on a large batch, fresh memory costs more than the product.
             return whole.view(torch.float32).copy_(whole)
-        return whole.to(left.dtype)
+        return whole.to(right.dtype)
     with full_precision(left.device):
         return torch.nn.functional.linear(left, right)
 
@@ -152,16 +154,29 @@ def amplitudes(inputs: Tensor, weights: Tensor) -> Tensor:
         pair = inputs.numpy(force=True), weights.numpy(force=True)
         return torch.from_numpy(counted_amplitudes(*pair))
     dtype = exact_dtype(weights)
-    # Bits take one pass where signs take two, and they need no padding.
-    bits, signs = to_bits(inputs, dtype), to_sign_tensor(weights, dtype)
+    signs = to_sign_tensor(weights, dtype)
+    # Bits take one pass over the inputs where signs take two, and they need no padding.
     deficits = _blank_deficits(signs, features)
     if features < size:
         signs = signs[:, :features]
-    if _suits_int8(bits, signs):
-        raised = product(bits, signs)
+    if _suits_int8(inputs, signs):
+        # NumPy makes booleans several times faster than torch does.
+        bits = torch.from_numpy(inputs.numpy(force=True) > 0) if is_plain else inputs > 0
+        raised = product(bits.view(torch.int8), signs)
         return torch.add(deficits.div_(-size), raised, alpha=2 / size, out=raised)
-    with full_precision(bits.device):
-        return torch.addmm(deficits, bits, signs.t(), beta=-1 / size, alpha=2 / size)
+    with full_precision(inputs.device):
+        blocks = [
+            torch.addmm(deficits, to_bits(block, dtype), signs.t(), beta=-1 / size, alpha=2 / size)
+            for block in _blocks(inputs)
+        ]
+    return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
+
+
+def _blocks(inputs: Tensor) -> Sequence[Tensor]:
+    """On a CPU, fresh memory for the bits of a large batch costs more than their product."""
+    if is_traced() or not inputs.is_cpu or inputs.numel() <= 4 * _BLOCK_VALUES:
+        return [inputs]
+    return inputs.split(max(64, _BLOCK_VALUES // inputs.shape[1]))
 
 
 def cast(values: Tensor, dtype: torch.dtype) -> Tensor:

@@ -27,6 +27,8 @@ from qtorch_perceptron.readout import Readout
 # Inputs further from zero get no gradient. Otherwise those that already have the right sign keep
 # growing and drown the rest: a plain CNN then stalls at about half of its accuracy.
 WINDOW = 4.0
+# The backward pass makes any more than these afresh, so that they take no memory in between.
+_KEPT_AMPLITUDES = 2**22
 
 
 def read(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
@@ -78,7 +80,7 @@ def weights(counters: Tensor, dtype: torch.dtype) -> Tensor:
 class _Read(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
-        if not readout.is_exact:
+        if not readout.is_exact or inputs.shape[0] * counters.shape[0] > _KEPT_AMPLITUDES:
             ctx.save_for_backward(inputs, counters, None)
             return readout(inputs, counters)
         exact = amplitudes(inputs, counters)

@@ -47,6 +47,11 @@ def test_every_way_to_the_overlap_takes_odd_values_alike(features, batch, neuron
         layer(x)
 
 
+def test_a_batch_that_is_read_in_blocks():
+    layer, x = QuantumPerceptronLayer(1000, 2), torch.randn(4300, 1000)
+    np.testing.assert_array_equal(layer(x).detach(), closed_form(x, layer.weight))
+
+
 @pytest.mark.parametrize("scale", [1, 1e-20, 1e25])
 def test_a_large_batchs_weight_gradient_is_as_precise_as_float32(scale):
     layer, x = QuantumPerceptronLayer(100, 40), torch.randn(600, 100)
