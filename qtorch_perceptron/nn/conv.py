@@ -90,7 +90,7 @@ class QuantumConv2d(QuantumNeurons):
         signs = to_sign_tensor(counters, torch.float32)
         blank = blank_overlaps(signs, features).div_(size)
         # With the channels last, a patch is copied in a few long runs.
-        filters = signs[:, :features].unflatten(1, (self.in_channels, -1)).mT.flatten(1).char()
+        filters = signs[:, :features].unflatten(1, (self.in_channels, -1)).mT.flatten(1)
         bits = functional.pad((x > 0).char(), self._border)
         for part in self._windows(bits.contiguous(memory_format=torch.channels_last)).split(images):
             raised = product(part.movedim(3, 5).reshape(-1, features), filters)

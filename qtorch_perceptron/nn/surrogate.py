@@ -4,6 +4,7 @@ Eagerly, custom autograd functions save time and memory. Where torch traces or t
 code, the same values and gradients come from ordinary operations, which every tool understands.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -26,6 +27,8 @@ from qtorch_perceptron.readout import Readout
 # Inputs further from zero get no gradient. Otherwise those that already have the right sign keep
 # growing and drown the rest: a plain CNN then stalls at about half of its accuracy.
 WINDOW = 4.0
+# The backward pass makes any more than these afresh, so that they take no memory in between.
+_KEPT_AMPLITUDES = 2**22
 
 
 def read(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
@@ -40,14 +43,15 @@ def read(inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
         exact = (signs @ weights(counters, dtype).T / size).square().to(counters.dtype)
     if readout.is_exact:
         return exact
-    return _Measure.apply(inputs.detach(), counters.detach(), readout) + (exact - exact.detach())
+    measured = _uncompiled(_Measure.apply)(inputs.detach(), counters.detach(), readout)
+    return measured + (exact - exact.detach())
 
 
 def read_outcomes(products: Tensor, readout: Readout, shots: int | None) -> Tensor:
     """The same for all outcomes of ``(N, m)`` signs."""
     size = products.shape[1]
     if not readout.is_exact:
-        measured = readout.outcomes(products.detach(), shots=shots)
+        measured = _uncompiled(readout.outcomes)(products.detach(), shots=shots)
         if not products.requires_grad:
             return measured
     with full_precision(products.device):
@@ -76,7 +80,7 @@ def weights(counters: Tensor, dtype: torch.dtype) -> Tensor:
 class _Read(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, counters: Tensor, readout: Readout) -> Tensor:
-        if not readout.is_exact:
+        if not readout.is_exact or inputs.shape[0] * counters.shape[0] > _KEPT_AMPLITUDES:
             ctx.save_for_backward(inputs, counters, None)
             return readout(inputs, counters)
         exact = amplitudes(inputs, counters)
@@ -136,6 +140,11 @@ class _Measure(torch.autograd.Function):
             return readouts.unflatten(0, inputs.shape[:2]), 0
         pairs = zip(inputs, counters.movedim(axes[1], 0), strict=True)
         return torch.stack([_Measure.apply(*pair, readout) for pair in pairs]), 0
+
+
+def _uncompiled(call: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """``torch.compile`` would rewrite a readout's NumPy code in torch, and not all of it works."""
+    return torch.compiler.disable(call) if torch.compiler.is_compiling() else call
 
 
 def _windowed(gradient: Tensor, inputs: Tensor) -> Tensor:
