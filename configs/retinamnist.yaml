@@ -2,7 +2,7 @@
 model:
   binarizer: {class_path: Binarizer, init_args: {levels: 9, size: 6, per_pixel: true}}
   head: {class_path: PooledHead, init_args: {neurons_per_class: 64, pooling: 0.2}}
-  rule: {class_path: CounterRule, init_args: {sharpness: 0.4}}
+  rule: {class_path: CounterRule, init_args: {lr: 0.1, sharpness: 0.4}}
   augment:
     class_path: qtorch_perceptron.nn.Augment
     init_args: {degrees: 6, shift: 0.04, zoom: 0.07, shear: 6, mirror: true}

@@ -89,8 +89,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         learning_rate: float | None = None,
         sharpness: float = 4.0,
         margin: float = 0.25,
-        flip_rate: float = 0.03,
-        momentum: float = 0.0,
+        flip_rate: float | None = None,
         lr_positive: float = 0.1,
         lr_negative: float = 0.1,
         augment: nn.Module | None = None,
@@ -143,7 +142,6 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         self.sharpness = sharpness
         self.margin = margin
         self.flip_rate = flip_rate
-        self.momentum = momentum
         self.lr_positive = lr_positive
         self.lr_negative = lr_negative
         self.augment = augment
@@ -291,9 +289,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         require_choice("rule", self.rule, ("counter", "paper"))
         if self.rule == "paper":
             return PaperRule(head, lr_positive=self.lr_positive, lr_negative=self.lr_negative)
-        settings = {
-            name: getattr(self, name) for name in ("sharpness", "margin", "flip_rate", "momentum")
-        }
+        settings = {name: getattr(self, name) for name in ("sharpness", "margin", "flip_rate")}
         return CounterRule(head, lr=self.learning_rate, **settings)
 
     def _loop(

@@ -1,8 +1,6 @@
 """Networks that turn images into the features that a head reads."""
 
-from collections import ChainMap
 from collections.abc import Sequence
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from qtorch_perceptron.nn.conv import QuantumConv2d
+from qtorch_perceptron.nn.memo import Memo
 from qtorch_perceptron.nn.pretrained import pretrained_network
 
-_REMEMBERED_VALUES = 2**27
+_REMEMBERED_BYTES = 2**29
 
 
 def _to_features(width: int, features: int, stagger: float = 0.0) -> list[nn.Module]:
@@ -125,7 +124,7 @@ class Backbone(nn.Module):
         network, width = pretrained_network(name, None if weights is None else str(weights))
         self.network = network.requires_grad_(not frozen)
         self.project = nn.Sequential(*_to_features(width, features))
-        self._known: dict[bytes, Tensor] | None = None
+        self._memo: Memo | None = None
         self.train()
 
     def train(self, mode: bool = True) -> Self:
@@ -142,26 +141,19 @@ class Backbone(nn.Module):
             variance, mean = torch.var_mean(sample.float(), (0, 2, 3))
             state = {"running_mean": mean.expand(3), "running_var": variance.expand(3)}
             self.standardise.load_state_dict(state | {"num_batches_tracked": torch.tensor(1)})
-        self._known = {}
+        self._memo = Memo(_REMEMBERED_BYTES)
 
     def forget(self) -> None:
-        self._known = None
+        self._memo = None
 
     def forward(self, images: Tensor) -> Tensor:
-        if self._known is None or self.network.training:
+        if self._memo is None or self.network.training:
             return self.project(self._encode(images))
-        rows = images.float().contiguous().numpy(force=True)
-        keys = [blake2b(row, digest_size=16).digest() for row in rows]
-        fresh = {}
-        if new := [place for place, key in enumerate(keys) if key not in self._known]:
-            self.standardise.eval()
-            values = self._encode(images[new]).cpu()
-            self.standardise.train(self.training)
-            fresh = {keys[place]: row for place, row in zip(new, values, strict=True)}
-            if len(self._known) * values.shape[1] < _REMEMBERED_VALUES:
-                self._known |= fresh
-        known = ChainMap(fresh, self._known)
-        return self.project(torch.stack([known[key] for key in keys]).to(images))
+        self.standardise.eval()
+        contents = images.float().numpy(force=True)
+        features = self._memo.rows(contents, lambda new: self._encode(images[new]))
+        self.standardise.train(self.training)
+        return self.project(features.to(images))
 
     def _encode(self, images: Tensor) -> Tensor:
         from torchvision.transforms.v2.functional import resize

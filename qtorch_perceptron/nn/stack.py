@@ -21,7 +21,7 @@ class ReadoutSign(nn.Module):
 
     A readout is never negative, so without this it would always count as +1. As in a batch norm,
     a neuron's threshold is its mean amplitude ``sqrt(readout)``: the batch's in training, and a
-    running mean otherwise. The gradient passes through the sign within one standard deviation of it.
+    running mean otherwise. Within a standard deviation of it, the gradient passes the sign.
 
     Args:
         features: The neurons of the layer before it, or the channels of a convolution.

@@ -27,8 +27,8 @@ class CounterRule(Rule):
             picks it: 0.1 at the most, and less the more steps it will take.
         sharpness: How quickly a sample's vote fades as its lead grows.
         margin: The lead at which a sample still votes with half its strength.
-        flip_rate: The share of input bits to flip at random, against overfitting.
-        momentum: The share of the earlier steps' votes that is added to a step's own.
+        flip_rate: The share of input bits to flip at random, against overfitting. By default it
+            is 0.03, and 0 for a ``ConvHead``.
     """
 
     def __init__(
@@ -38,17 +38,15 @@ class CounterRule(Rule):
         lr: float | None = None,
         sharpness: float = 4.0,
         margin: float = 0.25,
-        flip_rate: float = 0.03,
-        momentum: float = 0.0,
+        flip_rate: float | None = None,
     ) -> None:
         if not ((lr is None or lr > 0) and sharpness > 0):
             raise ValueError(f"lr and sharpness must be positive, got {lr} and {sharpness}")
+        flip_rate = head.flip_rate if flip_rate is None else flip_rate
         if not 0 <= flip_rate < 0.5:
             raise ValueError(f"flip_rate must be at least 0 and below 0.5, got {flip_rate}")
-        if not 0 <= momentum < 1:
-            raise ValueError(f"momentum must be at least 0 and below 1, got {momentum}")
         super().__init__(head, {"lr": lr or _LARGEST_STEP})
-        self._picks_lr, self.momentum = lr is None, momentum
+        self._picks_lr = lr is None
         self.sharpness, self.margin, self.flip_rate = sharpness, margin, flip_rate
 
     def settings_for(self, steps: float) -> dict[str, Any]:
@@ -92,12 +90,8 @@ class CounterRule(Rule):
                 if counters.grad is None:
                     continue
                 # No votes, or votes that overflowed under mixed precision, move nothing.
-                votes, state = counters.grad, self.state[counters] if self.momentum else {}
-                if "votes" in state:
-                    votes.add_(state["votes"], alpha=self.momentum)
-                norm = float(torch.linalg.vector_norm(votes))
+                norm = float(torch.linalg.vector_norm(counters.grad))
                 if 1e-12 < norm < float("inf"):
                     step = group["lr"] * counters.numel() ** 0.5 / norm
-                    counters.sub_(votes, alpha=step).clamp_(-1, 1)
-                    state["votes"] = votes
+                    counters.sub_(counters.grad, alpha=step).clamp_(-1, 1)
                 counters.grad = None

@@ -151,6 +151,8 @@ class Fit:
         if self._frozen is not None and self.settings.augment is None:
             sample = self.survey.inputs[:: 1 + len(self._labels) // 1024].to(head.unit.device)
             self._frozen.remember(self.model.binarizer(sample) if self.model.binarizer else sample)
+        if self._augment is None:
+            head.remember()
         self.share_state()
         self.start_epoch(epoch)  # a resumed fit may begin within one
 
@@ -231,6 +233,7 @@ class Fit:
         if self.state.best_state is not None:
             self.state.latest_state = self.state.latest_state or self._snapshot()
             self.model.load_state_dict(self.state.best_state)
+        self.model.head.forget()
         if self._frozen is not None:
             self._frozen.forget()
         # A test then meets the same journal entries, whether or not the fit was resumed.

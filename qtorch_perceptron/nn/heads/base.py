@@ -49,6 +49,8 @@ class Head(nn.Module, ABC):
     reads_whole_patterns = True
     # The shots that it is made for, where a sampler or a noise model is given none.
     shots: int | None = None
+    # The share of its input bits that the counter rule flips, unless it is told otherwise.
+    flip_rate = 0.03
 
     layer: QuantumPerceptronLayer
     # (classes, neurons): +1 where a neuron stands for a class, -1 against it, else 0.
@@ -113,6 +115,12 @@ class Head(nn.Module, ABC):
             layer.wire(bits.unflatten(1, self.shape) if self.reads_neighbourhoods else bits, seed)
             variance = nn.functional.pad(variances, (0, 1))[layer.wiring.cpu()].sum(1).mean()
         self.unit.copy_(variance.sqrt() / 2**layer.num_qubits)
+
+    def remember(self) -> None:
+        """A fit will show it the same patterns again, so until ``forget`` it may keep results."""
+
+    def forget(self) -> None:
+        """The fit has ended."""
 
     def weigh_classes(self, classes: list[Any], counts: Labels) -> None:
         weights = np.ones(len(classes))

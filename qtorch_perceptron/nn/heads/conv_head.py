@@ -13,16 +13,17 @@ from qtorch_perceptron.nn.heads.base import ClassWeight
 from qtorch_perceptron.nn.heads.evidence import Evidence
 from qtorch_perceptron.nn.heads.table import TableHead
 from qtorch_perceptron.nn.heads.voting import Votes, Voting
+from qtorch_perceptron.nn.memo import Memo
+from qtorch_perceptron.nn.whitening import Whitening
 from qtorch_perceptron.ops import amplitudes, full_precision, to_sign_tensor
 from qtorch_perceptron.readout import Demand
 
 # The filters come from about this many patches of this many images, and the features' statistics
 # from those images.
 _PATCHES, _IMAGES = 40_000, 2048
-# This share of the mean variance is added to each feature's, so that no rare one is blown up.
-_FLOOR = 0.1
 # Puts the scores on the scale for which the counter rule's defaults are made.
-_SCALE = 0.3
+_SCALE = 0.2
+_REMEMBERED_BYTES = 2**31
 
 
 class ConvHead(TableHead):
@@ -30,7 +31,7 @@ class ConvHead(TableHead):
 
     The filters are clustered from training patches and then stay fixed. A response is the part of
     an amplitude above its filter's cut. The root of the mean response in a cell of the image is
-    a feature, which is standardised and votes +1 or -1 for each class. The head's output is each
+    a feature, which is whitened and then votes +1 or -1 for each class. The head's output is each
     class's summed votes, since one image has far too many readouts to keep.
 
     Args:
@@ -41,22 +42,23 @@ class ConvHead(TableHead):
     """
 
     reads_whole_patterns = False
+    # Flipped bits would not suit the cuts, which are fitted to clean ones.
+    flip_rate = 0.0
 
     layer: QuantumConv2d  # type: ignore[assignment]
     # The weights of the cells' means, down and across the image.
     _rows: Tensor
     _columns: Tensor
     cuts: Tensor
-    means: Tensor
-    scales: Tensor
+    _memo: Memo | None = None
 
     def __init__(
         self,
-        filters: int = 512,
+        filters: int = 1024,
         *,
         kernel_size: int = 5,
-        cells: int = 5,
-        active: float = 0.07,
+        cells: int = 4,
+        active: float = 0.05,
         metric: str | None = None,
         min_recall: float | None = None,
         class_weight: ClassWeight = "auto",
@@ -97,29 +99,28 @@ class ConvHead(TableHead):
         voters = len(self._rows) * len(self._columns) * self.filters
         self.make_table(classes, voters, seed, spread=0.01)
         self.register_buffer("cuts", torch.zeros(self.filters))
-        self.register_buffer("means", torch.zeros(voters))
-        self.register_buffer("scales", torch.ones(voters))
+        self.whitening = Whitening(voters)
 
     @torch.no_grad()
     def adapt(self, signs: Tensor, seed: int) -> None:
         rng = np.random.default_rng([seed, 2])
         signs = signs[rng.permutation(len(signs))[:_IMAGES]]
         self._fit_filters(self._images(signs), rng)
-        features = self.pooled(signs)
-        variances, means = torch.var_mean(features, 0, correction=0)
-        spreads = (variances + _FLOOR * variances.mean()).sqrt()
-        # The scores' variance is then the same for any number of voters.
-        self.scales.copy_(_SCALE / spreads / (variances / spreads**2).sum().sqrt())
-        self.means.copy_(means)
+        self.whitening.fit(self.pooled(signs), rng)
+
+    def remember(self) -> None:
+        self._memo = Memo(_REMEMBERED_BYTES)
+
+    def forget(self) -> None:
+        self._memo = None
 
     def pooled(self, patterns: Tensor) -> Tensor:
         """The features of ``(B, features)`` patterns, as ``(B, cells * cells * filters)``."""
-        # The layer is called many times, and a budget must refuse all of them or none.
-        demand = Demand(self.layer.num_qubits, self.circuits * len(patterns))
-        self.layer.readout.approve([demand], "reading these images")
-        with full_precision(patterns.device):
-            parts = self.layer.scan(self._images(patterns))
-            return torch.cat([self.pool(part.sub_(self.cuts).relu_()) for part in parts])
+        images = self._images(patterns)
+        if self._memo is None or not self.layer.readout.is_exact:
+            return self._read(images).to(self.cuts)
+        contents = np.packbits(patterns.numpy(force=True) > 0, axis=1)
+        return self._memo.rows(contents, lambda new: self._read(images[new])).to(self.cuts)
 
     def pool(self, responses: Tensor) -> Tensor:
         """The root of each cell's mean, for ``(B, rows, columns, filters)`` responses."""
@@ -127,8 +128,10 @@ class ConvHead(TableHead):
         return (self._columns @ bands).flatten(1).sqrt_()
 
     def forward(self, patterns: Tensor) -> Tensor:
-        with full_precision(patterns.device):
-            return self._voters(patterns) @ self.table.T
+        # The layer is called many times, and a budget must refuse all of them or none.
+        demand = Demand(self.layer.num_qubits, self.circuits * len(patterns))
+        self.layer.readout.approve([demand], "reading these images")
+        return torch.cat([self._sums(self.pooled(part)) for part in patterns.split(256)])
 
     def scores(self, readouts: Tensor) -> Tensor:
         return readouts
@@ -136,8 +139,9 @@ class ConvHead(TableHead):
     def vote(self, signs: Tensor, labels: Tensor, voting: Voting) -> Votes:
         if voting.on_patterns:
             raise ValueError("a ConvHead passes no error back: freeze the front-end, or drop it")
-        voters = self._voters(signs)
-        return Votes([self.class_errors(voters @ self.table.T, labels, voting).T @ voters])
+        features = self.pooled(signs)
+        errors = self.class_errors(self._sums(features), labels, voting)
+        return Votes([self.whitening.sums(features, errors)])
 
     def evidence(self, patterns: Tensor) -> Evidence:
         raise ValueError("a ConvHead cannot spend its shots adaptively: drop adaptive=True")
@@ -145,13 +149,27 @@ class ConvHead(TableHead):
     def _images(self, patterns: Tensor) -> Tensor:
         return patterns[:, : prod(self.shape)].unflatten(1, self.shape)
 
-    def _voters(self, patterns: Tensor) -> Tensor:
-        return self.pooled(patterns).sub_(self.means).mul_(self.scales)
+    def _read(self, images: Tensor) -> Tensor:
+        """In half precision, so that a large training set's features fit in memory."""
+        features = self.cuts.new_empty(len(images), len(self.whitening.means), dtype=torch.half)
+        start = 0
+        with full_precision(images.device):
+            # Into one tensor, since many small results would fragment the memory.
+            for part in self.layer.scan(images):
+                features[start : start + len(part)] = self.pool(part.sub_(self.cuts).relu_())
+                start += len(part)
+        return features
+
+    def _sums(self, features: Tensor) -> Tensor:
+        with full_precision(features.device):
+            return self.whitening.products(features, self.table) * _SCALE
 
     def _fit_filters(self, images: Tensor, rng: np.random.Generator) -> None:
         share = min(1, _PATCHES / (len(images) * prod(self.shape[1:])))
         parts = (self.layer.patches(part).flatten(0, 2) for part in images.char().split(32))
-        patches = torch.cat([part[rng.random(len(part)) < share] for part in parts])
+        patches = torch.cat(
+            [part[torch.from_numpy(rng.random(len(part)) < share)] for part in parts]
+        )
         patches = to_sign_tensor(patches, torch.float32)
         counters = self.layer.counters
         counters[:, : patches.shape[1]] = cluster(patches, self.filters, rng)
