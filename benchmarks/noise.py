@@ -12,7 +12,7 @@ from shared import ROOT, build, print_header, print_row, spread
 from qtorch_perceptron import samplers
 
 SHOTS, SEEDS = 1024, range(3)
-COUNTER = ("--model.rule=CounterRule", "--model.head.threshold=null")
+COUNTER = ("--model.rule=CounterRule", "--model.rule.lr=0.1", "--model.head.threshold=null")
 # Name: config, overrides, test images, synthesis. The paper's circuit is slow to simulate.
 CASES = {
     "3 against 0, the paper's circuit": ("paper_digits_holdout", COUNTER, 40, "paper"),

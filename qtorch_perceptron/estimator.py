@@ -83,7 +83,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         max_pixels: int | None = None,
         per_pixel: bool = False,
         outlines: bool = False,
-        edges: int = 0,
+        edges: int | None = None,
         min_qubits: int | None = None,
         rule: str | Callable[[Head], Rule] = "counter",
         learning_rate: float | None = None,
@@ -203,6 +203,7 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[_leaning_to_the_rare(head, scores).argmax(1)]
 
     def predict_proba(self, X: ArrayLike) -> Array:
+        """Calibrated probabilities, with a column for each of ``classes_``."""
         scores, head = self._scores(X), self.model_.head
         if _is_shifted(head):
             return head.probabilities(scores)
@@ -281,7 +282,9 @@ class QuantumPerceptronClassifier(ClassifierMixin, BaseEstimator):
             )
         if self.head == "votes":
             return VoteHead(self.neurons, qubits=self.qubits or 6, **decisions)
-        return ThresholdHead(self.head, threshold=self.readout_threshold, **decisions)
+        return ThresholdHead(
+            self.head, threshold=self.readout_threshold, qubits=self.qubits, **decisions
+        )
 
     def _make_rule(self, head: Head) -> Rule:
         if callable(self.rule):

@@ -151,12 +151,12 @@ class QuantumPerceptronModule(LightningModule):
     @property
     def summary(self) -> str:
         """What the model is made of and how it is read out, in a sentence."""
-        model, layer = self.model, self.layer
+        model, layer, neurons = self.model, self.layer, len(self.layer.counters)
         frontend = None if model.frontend is None else type(model.frontend).__name__
         parts = [str(part) for part in (model.binarizer, frontend) if part is not None]
         return (
-            f"Model: {', '.join(parts)}, {type(model.head).__name__} with {layer.out_features} "
-            f"neuron{'s' * (layer.out_features > 1)} of {layer.num_qubits} qubits. "
+            f"Model: {', '.join(parts)}, {type(model.head).__name__} with {neurons} "
+            f"neuron{'s' * (neurons > 1)} of {layer.num_qubits} qubits. "
             f"Readout: {self.readout_description}."
         )
 

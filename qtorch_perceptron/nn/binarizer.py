@@ -11,16 +11,17 @@ from qtorch_perceptron.ops import refuse_nan
 from qtorch_perceptron.signs import num_qubits
 
 # What the automatic choice aims at: small tables get many levels, and large images are reduced.
-_TABLE_BITS, _MAX_LEVELS, _MIN_LEVELS = 384, 48, 7
-_VARYING_PIXELS = 256
+_TABLE_BITS, _MAX_LEVELS, _MIN_LEVELS, _MAX_VALUES = 384, 48, 3, 1024
+# For wired neurons: the pixels that may vary, in grey and in two-valued images, and the planes.
+_GREY_PIXELS, _INK_PIXELS, _WIRED_LEVELS, _WIRED_EDGES = 256, 144, (4, 7), 2
 
 
 class Binarizer(nn.Module):
     """A thermometer code: a bit for each value and threshold, set where the value reaches it.
 
     Tables ``(N, F)`` become ``(N, levels * F)``, and images ``(N, C, H, W)`` become
-    ``(N, levels * C + 4 * edges, H, W)``. With neither ``threshold`` nor ``levels``, the levels,
-    the size and ``min_qubits`` are picked from the training data.
+    ``(N, levels * C + 4 * edges, H, W)``. With neither ``threshold`` nor ``levels``, whatever
+    else is left open is picked from the training data.
 
     Args:
         threshold: One fixed threshold. The paper uses 10 on Digits.
@@ -50,7 +51,7 @@ class Binarizer(nn.Module):
         max_pixels: int | None = None,
         per_pixel: bool = False,
         outlines: bool = False,
-        edges: int = 0,
+        edges: int | None = None,
         min_qubits: int | None = None,
     ) -> None:
         super().__init__()
@@ -92,16 +93,29 @@ class Binarizer(nn.Module):
 
     def plan(self, inputs: Tensor) -> int:
         """Pick what was left open, and return the qubits that the bits will need."""
-        most = self.max_pixels or (_VARYING_PIXELS if self.is_open else None)
-        if most and self.size is None and inputs.ndim == 4:
-            self.size = _reduced_size(inputs, most)
+        if self.max_pixels and self.size is None and inputs.ndim == 4:
+            self.size = _reduced_size(inputs, self.max_pixels)
         if self.is_open:
-            self.levels = self._suitable_levels(inputs)
-            # A quarter or more of the amplitudes stay padding, so that x and -x read differently.
-            self.min_qubits = self.min_qubits or num_qubits(-(-self._bits(inputs) * 4 // 3))
+            self._pick_settings(inputs)
         return max(self.min_qubits or 1, num_qubits(self._bits(inputs)))
 
+    def plan_for_wiring(self, images: Tensor) -> None:
+        """Pick many planes of bits, since a wired neuron's width does not depend on them."""
+        is_ink = _is_two_valued(images)
+        if self.size is None:
+            # Reducing gives two-valued images greys, so that strokes that nearly meet look alike.
+            most = self.max_pixels or (_INK_PIXELS if is_ink else _GREY_PIXELS)
+            self.size = _reduced_size(images, most)
+        if is_ink and not self.size:
+            return
+        values = images.shape[1] * prod(self.size or images.shape[2:])
+        self.levels = int(np.clip(_MAX_VALUES // values, *_WIRED_LEVELS))
+        if self.edges is None and not is_ink:
+            self.edges = _WIRED_EDGES
+        self.min_qubits = self._qubits_with_padding(images)
+
     def fit(self, inputs: Tensor) -> None:
+        """Pick what was left open, and fit the thresholds to training samples."""
         refuse_nan(inputs)
         if inputs.isinf().any():
             raise ValueError("the training data contains infinite values")
@@ -148,26 +162,39 @@ class Binarizer(nn.Module):
         return resize(values, self.size)
 
     def _bits(self, inputs: Tensor) -> int:
-        planes = inputs.shape[1] * (self.levels or 1) + 4 * self.edges
+        planes = inputs.shape[1] * (self.levels or 1) + 4 * (self.edges or 0)
         return planes * prod(self.size or inputs.shape[2:])
 
-    def _suitable_levels(self, inputs: Tensor) -> int:
-        if ((inputs == inputs.min()) | (inputs == inputs.max())).all() and not self.size:
-            return 1
+    def _qubits_with_padding(self, inputs: Tensor) -> int:
+        """A quarter or more of the amplitudes stay padding, so that x and -x read differently."""
+        return num_qubits(-(-self._bits(inputs) * 4 // 3))
+
+    def _pick_settings(self, inputs: Tensor) -> None:
+        values = prod(inputs.shape[1:])
         if inputs.ndim == 4:
-            return _MIN_LEVELS
-        features = inputs.shape[1]
-        # A wide table has bits enough with fewer levels.
-        least = int(np.clip(_MIN_LEVELS * _VARYING_PIXELS // features, 3, _MIN_LEVELS))
-        return int(np.clip(_TABLE_BITS // features, least, _MAX_LEVELS))
+            if self.size is None and not self.max_pixels and values > _MAX_VALUES:
+                self.size = _scaled_size(inputs, _MAX_VALUES / values)
+            self.levels = _MIN_LEVELS
+        else:
+            self.levels = int(np.clip(_TABLE_BITS // values, _MIN_LEVELS, _MAX_LEVELS))
+        if _is_two_valued(inputs) and not self.size:
+            self.levels = 1
+        self.min_qubits = self.min_qubits or self._qubits_with_padding(inputs)
+
+
+def _is_two_valued(inputs: Tensor) -> bool:
+    return bool(((inputs == inputs.min()) | (inputs == inputs.max())).all())
+
+
+def _scaled_size(images: Tensor, share: float) -> list[int]:
+    """The height and width that hold this share of the pixels."""
+    return [max(1, int(side * share**0.5)) for side in images.shape[2:]]
 
 
 def _reduced_size(images: Tensor, most: int) -> list[int] | None:
     """The size at which about ``most`` pixels vary, unless no more do as it is."""
     varying = int((images.amax(0) > images.amin(0)).any(0).sum())
-    if varying <= most:
-        return None
-    return [max(1, int(side * (most / varying) ** 0.5)) for side in images.shape[2:]]
+    return None if varying <= most else _scaled_size(images, most / varying)
 
 
 def _slopes(images: Tensor) -> Tensor:

@@ -67,13 +67,16 @@ class Model(nn.Module):
         """Pick what was left open. Return the head's qubits, if the bits alone decide them."""
         if self.binarizer is None or self.frontend is not None:
             return None
-        is_open = self.binarizer.is_open and self.binarizer.min_qubits is None
-        qubits = self.binarizer.plan(inputs)
+        binarizer, head = self.binarizer, self.head
+        may_wire = head.may_be_wired and binarizer.is_open and binarizer.min_qubits is None
+        if may_wire and inputs.ndim == 4:
+            binarizer.plan_for_wiring(inputs)
+        qubits = binarizer.plan(inputs)
         # Wider neurons would squeeze the readouts into a band that shot noise drowns.
         widest = _WIDTH + (samples >= _WIDER_FROM_SAMPLES)
-        if is_open and qubits > widest and self.head.may_be_wired and self.head.qubits is None:
-            self.head.qubits, self.binarizer.min_qubits = widest, None
-        return self.head.qubits or (qubits if self.head.reads_whole_patterns else None)
+        if may_wire and (head.qubits or qubits > widest):
+            head.qubits, binarizer.min_qubits = head.qubits or widest, None
+        return head.qubits or (qubits if head.reads_whole_patterns else None)
 
     def fit_to(self, inputs: Tensor, classes: list[Any], counts: Labels, seed: int) -> None:
         """Take the sizes, the binarizer's thresholds and the class weights from training data."""

@@ -114,7 +114,7 @@ def train_classifier(
     else:
         metric = "f1" if against_all else "accuracy"
         head, batch_size = ThresholdHead(metric=metric, class_weight=None), -(-samples // 3)
-        counter_rule = partial(CounterRule, sharpness=2.5, margin=0.0, flip_rate=0.0)
+        counter_rule = partial(CounterRule, lr=0.1, sharpness=2.5, margin=0.0, flip_rate=0.0)
         settings = Settings(counter_rule, monitor=metric)
     model = Model(Binarizer(threshold=setting.ink), None, head)
     loop = Loop(model, settings, training, [0, 1], epochs=epochs, batch_size=batch_size, seed=seed)

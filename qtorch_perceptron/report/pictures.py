@@ -23,7 +23,7 @@ MAX_NEURONS = 3
 def plot_weights(module: QuantumPerceptronModule, data: InMemoryDataModule) -> Figure:
     """A training sample of each of the first classes, its bits, and the class's first neurons.
 
-    Light is +1 and dark is -1. Thermometer levels are averaged, and padding is left out.
+    Light is +1 and dark is -1. Thermometer levels are averaged. Edge bits and padding are left out.
     After a front-end the weights are laid out like its features, and are no image masks.
     A vote head's neurons belong to no class: the first few are shown, and each class's votes.
     The weights of a head of any other kind are left out.
@@ -38,7 +38,7 @@ def plot_weights(module: QuantumPerceptronModule, data: InMemoryDataModule) -> F
     if model.binarizer is not None:
         thresholds = model.binarizer.thresholds
         bits = model.binarizer(inputs.to(thresholds.device)).cpu()
-        bits = bits.unflatten(1, (len(thresholds), -1))
+        bits = bits[:, : len(thresholds) * inputs.shape[1]].unflatten(1, (len(thresholds), -1))
         stages["Binarised"] = [_sign_tile(pattern) for pattern in bits]
         shape = bits.shape[1:]
     if model.frontend is not None:

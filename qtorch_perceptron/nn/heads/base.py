@@ -102,6 +102,7 @@ class Head(nn.Module, ABC):
         """The ``codes``, which also say how many neurons there are."""
 
     def make_layer(self, neurons: int, seed: int) -> QuantumPerceptronLayer:
+        """The quantum layer: wired if the head has ``qubits``, else reading all ``features``."""
         if self.qubits is None:
             return QuantumPerceptronLayer(self.features, neurons, seed=seed)
         return WiredLayer(self.features, neurons, self.qubits, seed=seed)
@@ -170,12 +171,17 @@ class Head(nn.Module, ABC):
 
     def vote(self, signs: Tensor, labels: Tensor, voting: Voting) -> Votes:
         """Read a batch out, and turn its errors into votes."""
-        errors = self.errors(self(signs).sqrt_(), labels, voting)
-        layer = self.layer
+        layer, patterns = self.layer, signs
         signs = padded(signs, layer.width)
+        overlaps = layer.overlaps(signs)
+        if layer.readout.is_exact and type(self).forward is Head.forward:
+            amplitudes = overlaps.abs().div_(2**layer.num_qubits)
+        else:
+            amplitudes = self(patterns).sqrt_()
+        errors = self.errors(amplitudes, labels, voting)
         # A readout loses the sign of w . x, so the direction of a vote is always classical.
         # An overlap of zero counts as positive.
-        errors.mul_(layer.overlaps(signs).add_(0.5).sign_())
+        errors.mul_(overlaps.add_(0.5).sign_())
         samples = len(errors) * voting.processes.count
         centred = errors.sub(voting.total(errors), alpha=_CENTRING / samples)
         on_patterns = None

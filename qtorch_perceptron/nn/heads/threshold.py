@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qtorch_perceptron.checks import require_choice
+from qtorch_perceptron.checks import require_choice, require_positive
 from qtorch_perceptron.nn.heads.base import ClassWeight, Head
 from qtorch_perceptron.nn.heads.voting import Correction, Voting
 from qtorch_perceptron.ops import padded, to_sign_tensor
@@ -21,6 +21,7 @@ class ThresholdHead(Head):
             "one-vs-one" takes the class that wins the most pairs.
         threshold: The paper's decision: positive when the readout is below this. By default
             each neuron's threshold and positive side are fitted.
+        qubits: Wire each neuron to ``2**qubits`` of the bits. It needs a fitted threshold.
     """
 
     # The thresholds on the amplitudes, sqrt(readout).
@@ -33,6 +34,7 @@ class ThresholdHead(Head):
         scheme: str = "one-vs-all",
         *,
         threshold: float | None = None,
+        qubits: int | None = None,
         metric: str | None = None,
         min_recall: float | None = None,
         class_weight: ClassWeight = "auto",
@@ -43,7 +45,14 @@ class ThresholdHead(Head):
             raise ValueError(f"threshold must lie between 0 and 1, got {threshold}")
         if threshold is not None and (metric or min_recall):
             raise ValueError(f"threshold={threshold} is fixed: drop it, or metric and min_recall")
-        self.scheme, self.threshold = scheme, threshold
+        if qubits is not None:
+            require_positive(qubits=qubits)
+            if threshold is not None:
+                raise ValueError(
+                    f"threshold={threshold} is for neurons that read all bits: drop it, or qubits"
+                )
+        self.scheme, self.threshold, self.qubits = scheme, threshold, qubits
+        self.may_be_wired = threshold is None
 
     @property
     def fits_thresholds(self) -> bool:
