@@ -14,6 +14,7 @@ from qtorch_perceptron.nn.adaptive import read_adaptively
 from qtorch_perceptron.nn.binarizer import Binarizer
 from qtorch_perceptron.nn.heads import Head
 from qtorch_perceptron.nn.neurons import QuantumNeurons
+from qtorch_perceptron.nn.stack import refuse_unsigned_readouts
 from qtorch_perceptron.ops import refuse_nan, to_sign_tensor
 from qtorch_perceptron.readout import ExactReadout, Readout, ReadoutOptions
 
@@ -84,6 +85,7 @@ class Model(nn.Module):
             raise ValueError(f"training needs two classes or more, got one class: {classes}")
         if not counts.all():
             raise ValueError(f"class {classes[int(counts.argmin())]!r} has no training samples")
+        refuse_unsigned_readouts(self.frontend)
         self.shape = tuple(inputs.shape[1:])
         self.plan(inputs, int(counts.sum()))
         if self.binarizer is not None:

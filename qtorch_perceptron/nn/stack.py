@@ -1,13 +1,14 @@
 """Quantum layers in a row, and the activation that goes between them."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 import torch
 from torch import Tensor, nn
 
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn.layer import QuantumPerceptronLayer
+from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.ops import exact_dtype, to_sign_tensor
 
 # The share of a batch's statistics that goes into the running ones.
@@ -90,3 +91,20 @@ class QuantumStack(nn.Module):
 
     def forward(self, bits: Tensor) -> Tensor:
         return self.layers(bits)
+
+
+def refuse_unsigned_readouts(frontend: nn.Module | None) -> None:
+    """Readouts that go straight to the next quantum layer, or to the head, would all read +1."""
+    steps = [step for step in _steps(frontend) if not isinstance(step, nn.Flatten)]
+    for step, following in zip_longest(steps, steps[1:]):
+        if isinstance(step, QuantumNeurons) and isinstance(following, QuantumNeurons | None):
+            raise ValueError(
+                f"the readouts of {step} are never negative, so the next quantum layer would read "
+                f"them all as +1: put a ReadoutSign({len(step.counters)}) after it"
+            )
+
+
+def _steps(network: nn.Module | None) -> list[nn.Module | None]:
+    if isinstance(network, nn.Sequential):
+        return [step for part in network for step in _steps(part)]
+    return [network]

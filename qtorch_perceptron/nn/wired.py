@@ -76,15 +76,16 @@ class WiredLayer(QuantumPerceptronLayer):
 
     def forward(self, x: Tensor) -> Tensor:
         rows, readout = self._rows(x), self.readout
-        if readout.is_exact or readout.is_ideal:
-            readouts = exact = self._exact(rows)
-            if readout.is_ideal and is_traced():
-                readouts = surrogate.read(*self._pairs(rows), readout)
-            elif readout.is_ideal:
-                drawn = torch.from_numpy(readout.draw(exact).readouts).to(exact)
-                readouts = drawn + (exact - exact.detach())
+        if readout.is_exact:
+            readouts = self._exact(rows)
+        elif readout.is_ideal and not is_traced():
+            exact = self._exact(rows)
+            drawn = torch.from_numpy(readout.draw(exact).readouts).to(exact)
+            readouts = drawn + (exact - exact.detach())
         else:
-            calls = map(self._pairs, rows.split(self._rows_a_call(rows)))
+            if len(rows) > self._rows_a_call:  # A budget must refuse all of the calls or none.
+                readout.approve([self._demand(rows)], "reading these samples")
+            calls = map(self._pairs, rows.split(self._rows_a_call))
             readouts = torch.cat([surrogate.read(*pairs, readout) for pairs in calls])
         return readouts.to(self._counters_for(x).dtype).reshape(*x.shape[:-1], self.out_features)
 
@@ -95,15 +96,18 @@ class WiredLayer(QuantumPerceptronLayer):
         shots: int | None = None,
         wanted: NDArray[np.bool_] | None = None,
     ) -> Counts:
+        rows = self._rows(torch.as_tensor(x))
         if self.readout.is_ideal:
-            exact = self._exact(self._rows(torch.as_tensor(x)))
-            return self.readout.draw(exact, shots=shots, wanted=wanted)
+            return self.readout.draw(self._exact(rows), shots=shots, wanted=wanted)
         wanted = None if wanted is None else wanted.reshape(-1, 1)
-        counts = self.readout.count(*self._pairs(torch.as_tensor(x)), shots=shots, wanted=wanted)
+        counts = self.readout.count(*self._agreements(rows), shots=shots, wanted=wanted)
         return counts[np.arange(len(counts.hits)).reshape(-1, self.out_features), 0]
 
     def estimate(self, x: ArrayLike | Tensor) -> "Cost":
-        return self.readout.estimate(*self._pairs(torch.as_tensor(x)))
+        rows = self._rows(torch.as_tensor(x))
+        if len(rows) > self._rows_a_call:
+            return self.readout.plan([self._demand(rows)])
+        return self.readout.estimate(*self._agreements(rows))
 
     def inputs_of_neurons(self, signs: Tensor) -> Tensor:
         wired = padded(signs, self.width).index_select(1, self.wiring.flatten().to(signs.device))
@@ -133,13 +137,17 @@ class WiredLayer(QuantumPerceptronLayer):
         with full_precision(rows.device):
             return (signs @ weights.T / counters.shape[1]).square()
 
-    def _rows_a_call(self, rows: Tensor) -> int:
-        """As many as memory allows, but a sampler's budget must refuse all of them or none."""
-        fitting = max(1, _MOST_SIGNS // self.counters.numel())
-        if len(rows) > fitting:
-            demand = Demand(self.num_qubits, len(rows) * self.out_features)
-            self.readout.approve([demand], "reading these samples")
-        return fitting
+    @property
+    def _rows_a_call(self) -> int:
+        return max(1, _MOST_SIGNS // self.counters.numel())
+
+    def _demand(self, rows: Tensor) -> Demand:
+        return Demand(self.num_qubits, len(rows) * self.out_features)
+
+    def _agreements(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """``_pairs`` as bits, which have no gradient and take a quarter of the memory."""
+        pairs = self.inputs_of_neurons(rows > 0) == self._counters_for(rows).gt(0)
+        return pairs.flatten(0, 1), self._counters_for(rows).new_ones(1, pairs.shape[2])
 
     def _pairs(self, x: Tensor) -> tuple[Tensor, Tensor]:
         """Each neuron has a pattern of its own, so its weights are multiplied in beforehand."""

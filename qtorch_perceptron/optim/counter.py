@@ -1,7 +1,5 @@
 """The counter rule: samples vote on a counter behind each weight."""
 
-from typing import Any
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -14,6 +12,9 @@ _LARGEST_STEP = 0.1
 # Votes that are mere noise move a counter by the step times the root of the steps. The default
 # step holds that at this distance. A fit with no end counts as one of ``_MOST_STEPS``.
 _WANDER, _MOST_STEPS = 1.5, 20_000
+# The share of that step which a quantum front-end takes. Its counters start close to zero, and
+# every flip there changes what the layers behind it read.
+_SHARE_IN_FRONT = 0.05
 
 
 class CounterRule(Rule):
@@ -46,13 +47,13 @@ class CounterRule(Rule):
         if not 0 <= flip_rate < 0.5:
             raise ValueError(f"flip_rate must be at least 0 and below 0.5, got {flip_rate}")
         super().__init__(head, {"lr": lr or _LARGEST_STEP})
-        self._picks_lr = lr is None
-        self.sharpness, self.margin, self.flip_rate = sharpness, margin, flip_rate
+        self.lr, self.sharpness, self.margin, self.flip_rate = lr, sharpness, margin, flip_rate
 
-    def settings_for(self, steps: float) -> dict[str, Any]:
-        if not self._picks_lr:
-            return {}
-        return {"lr": min(_LARGEST_STEP, _WANDER / max(1, min(steps, _MOST_STEPS)) ** 0.5)}
+    def plan(self, steps: float) -> None:
+        if self.lr is None:
+            lr = min(_LARGEST_STEP, _WANDER / max(1, min(steps, _MOST_STEPS)) ** 0.5)
+            for index, group in enumerate(self.param_groups):
+                group["lr"] = lr * _SHARE_IN_FRONT if index else lr
 
     @torch.no_grad()
     def start(self, patterns: Tensor, labels: Tensor) -> None:

@@ -35,9 +35,8 @@ class Rule(torch.optim.Optimizer, ABC):
     def reseed(self, seed: Seed) -> None:
         self.rng = np.random.default_rng(seed)
 
-    def settings_for(self, steps: float) -> dict[str, Any]:
-        """The settings that it picks for a fit of this many steps. By default, none."""
-        return {}
+    def plan(self, steps: float) -> None:
+        """Pick the settings that were left open, for a fit of this many steps."""
 
     def start(self, patterns: Tensor, labels: Tensor) -> None:
         """Choose the first weights from training data. By default they stay random."""

@@ -98,7 +98,7 @@ class Fit:
         for role, part in parts.items():
             values[role] = None if part is None else type(part).__name__
             if part is not None:
-                known = vars(part) | (self._chosen[-1] if part is self.rule else {})
+                known = (self._chosen[-1] if part is self.rule else {}) | vars(part)
                 values |= {
                     f"{role}/{k}": known.get(k, ...) for k in signature(type(part)).parameters
                 }
@@ -132,12 +132,12 @@ class Fit:
         approve(self.model, self.passes(plan, step), "this fit")
         self.plan, state, head = plan, self.state, self.model.head
         self._labels = class_indices(self.survey.labels, self.model.classes, head.unit.device)
-        self._chosen[-1] |= self.rule.settings_for(plan.steps)
         # A checkpoint has put its own settings into the optimisers.
         for optimizer, chosen in zip(self.optimizers, self._chosen, strict=True):
             for group in optimizer.param_groups:
                 group.pop("initial_lr", None)
                 group.update(chosen)
+        self.rule.plan(plan.steps)
         if state.latest_state is not None:
             self.model.load_state_dict(state.latest_state)
             state.latest_state = None

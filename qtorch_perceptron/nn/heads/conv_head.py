@@ -23,6 +23,8 @@ from qtorch_perceptron.readout import Demand
 _PATCHES, _IMAGES = 40_000, 2048
 # Puts the scores on the scale for which the counter rule's defaults are made.
 _SCALE = 0.2
+# Cells overlap, so that a stroke that moves a little stays in the same ones.
+_REACH = 1.5
 _REMEMBERED_BYTES = 2**31
 
 
@@ -30,9 +32,9 @@ class ConvHead(TableHead):
     """Quantum filters read every patch, and their pooled responses vote on the classes.
 
     The filters are clustered from training patches and then stay fixed. A response is the part of
-    an amplitude above its filter's cut. The root of the mean response in a cell of the image is
-    a feature, which is whitened and then votes +1 or -1 for each class. The head's output is each
-    class's summed votes, since one image has far too many readouts to keep.
+    an amplitude above its filter's cut. A feature is the fourth root of a filter's mean squared
+    response in one cell of the image. It is whitened, and then votes +1 or -1 for each class. The
+    head's output is each class's summed votes, since an image has far too many readouts to keep.
 
     Args:
         filters: The channels of the ``QuantumConv2d``. Each costs a circuit for every pixel.
@@ -123,9 +125,9 @@ class ConvHead(TableHead):
         return self._memo.rows(contents, lambda new: self._read(images[new])).to(self.cuts)
 
     def pool(self, responses: Tensor) -> Tensor:
-        """The root of each cell's mean, for ``(B, rows, columns, filters)`` responses."""
-        bands = (self._rows @ responses.flatten(2)).unflatten(2, responses.shape[2:])
-        return (self._columns @ bands).flatten(1).sqrt_()
+        """The features of ``(B, rows, columns, filters)`` responses, which it overwrites."""
+        bands = (self._rows @ responses.square_().flatten(2)).unflatten(2, responses.shape[2:])
+        return (self._columns @ bands).flatten(1).sqrt_().sqrt_()
 
     def forward(self, patterns: Tensor) -> Tensor:
         # The layer is called many times, and a budget must refuse all of them or none.
@@ -178,7 +180,7 @@ class ConvHead(TableHead):
 
 
 def _cells(length: int, count: int) -> Tensor:
-    """``(count, length)`` weights of means, each falling to zero at its neighbours' middles."""
+    """``(count, length)`` weights of means, each falling to zero ``_REACH`` cells from its middle."""
     places = (torch.arange(length) + 0.5) * count / length - 0.5
-    weights = (1 - (places - torch.arange(count)[:, None]).abs()).clamp_min(0)
+    weights = (1 - (places - torch.arange(count)[:, None]).abs() / _REACH).clamp_min(0)
     return weights / weights.sum(1, keepdim=True)
