@@ -23,6 +23,7 @@ from qtorch_perceptron.paper.tables import experiments, headline, train_tables
 SEEDS = range(5)
 CONFIGS = (
     *("digits", "digits_6q", "semeion", "breastmnist", "retinamnist"),
+    *("breastmnist_conv", "retinamnist_conv", "digits_stack"),
     *("digits_cnn", "semeion_cnn", "breastmnist_cnn", "digits_quanv"),
 )
 
@@ -36,7 +37,7 @@ def area(labels, scores):
 def run_config(config, seed, fold):
     overrides = [f"--data.fold={fold}"] if "semeion" in config else []
     trainer, model, data = build(config, seed, *overrides)
-    twin = Twin(model, data) if model.model.is_hybrid else None
+    twin = Twin(model, data) if "cnn" in config or "quanv" in config else None
     start = time.perf_counter()
     trainer.fit(model, data)
     result = {"seconds": time.perf_counter() - start, "qubits": model.layer.num_qubits}

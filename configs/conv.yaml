@@ -6,15 +6,12 @@ model:
     init_args: {levels: 2, edges: 2, outlines: true, max_pixels: 1024}
   head: {class_path: ConvHead, init_args: {filters: 1024, kernel_size: 5, cells: 4}}
   rule: {class_path: CounterRule, init_args: {lr: 0.03, margin: 0.125}}
-  augment:
-    class_path: qtorch_perceptron.nn.Augment
-    init_args: {degrees: 8, shift: 0.04, zoom: 0.08, shear: 8, sharp: true, below: 10000}
   monitor: null
 data:
   class_path: DigitsDataModule
   init_args: {batch_size: 256}
 trainer:
   # Whichever comes first: a small data set gets the epochs, and a large one the steps.
-  max_epochs: 40
+  max_epochs: 30
   max_steps: 3000
   check_val_every_n_epoch: 5

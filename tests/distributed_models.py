@@ -4,7 +4,7 @@ import torch
 from torch import nn
 
 from qtorch_perceptron import QuantumConv2d, QuantumPerceptronModule
-from qtorch_perceptron.nn import Binarizer, PooledHead, ThresholdHead, VoteHead
+from qtorch_perceptron.nn import Binarizer, ConvHead, PooledHead, ThresholdHead, VoteHead
 
 
 def module(**options):
@@ -22,5 +22,6 @@ ONE_STEP = {
     "thresholds": lambda: module(head=ThresholdHead()),
     "wired": lambda: module(head=PooledHead(2, qubits=4)),
     "votes": lambda: module(head=VoteHead(4)),
+    "convolution": lambda: module(binarizer=Binarizer(levels=1, edges=1), head=ConvHead(4)),
     "votes behind a network": hybrid,
 }

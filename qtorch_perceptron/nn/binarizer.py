@@ -13,7 +13,8 @@ from qtorch_perceptron.signs import num_qubits
 # What the automatic choice aims at: small tables get many levels, and large images are reduced.
 _TABLE_BITS, _MAX_LEVELS, _MIN_LEVELS, _MAX_VALUES = 384, 48, 3, 1024
 # For wired neurons: the pixels that may vary, in grey and in two-valued images, and the planes.
-_GREY_PIXELS, _INK_PIXELS, _WIRED_LEVELS, _WIRED_EDGES = 256, 144, (4, 7), 2
+_GREY_PIXELS, _INK_PIXELS = 256, 144
+_FEW_LEVELS, _MANY_LEVELS, _WIRED_EDGES = 4, 7, 2
 
 
 class Binarizer(nn.Module):
@@ -99,20 +100,23 @@ class Binarizer(nn.Module):
             self._pick_settings(inputs)
         return max(self.min_qubits or 1, num_qubits(self._bits(inputs)))
 
-    def plan_for_wiring(self, images: Tensor) -> None:
+    def plan_for_wiring(self, inputs: Tensor) -> None:
         """Pick many planes of bits, since a wired neuron's width does not depend on them."""
-        is_ink = _is_two_valued(images)
-        if self.size is None:
+        is_ink = _is_two_valued(inputs)
+        if inputs.ndim == 4 and self.size is None:
             # Reducing gives two-valued images greys, so that strokes that nearly meet look alike.
             most = self.max_pixels or (_INK_PIXELS if is_ink else _GREY_PIXELS)
-            self.size = _reduced_size(images, most)
+            self.size = _reduced_size(inputs, most)
+        values = inputs.shape[1] * prod(self.size or inputs.shape[2:])
         if is_ink and not self.size:
             return
-        values = images.shape[1] * prod(self.size or images.shape[2:])
-        self.levels = int(np.clip(_MAX_VALUES // values, *_WIRED_LEVELS))
-        if self.edges is None and not is_ink:
-            self.edges = _WIRED_EDGES
-        self.min_qubits = self._qubits_with_padding(images)
+        if inputs.ndim == 4:
+            self.levels = int(np.clip(_MAX_VALUES // values, _FEW_LEVELS, _MANY_LEVELS))
+            if self.edges is None and not is_ink:
+                self.edges = _WIRED_EDGES
+            self.min_qubits = self._qubits_with_padding(inputs)
+        elif _TABLE_BITS // _MIN_LEVELS < values <= _MAX_VALUES:
+            self.levels = _MANY_LEVELS
 
     def fit(self, inputs: Tensor) -> None:
         """Pick what was left open, and fit the thresholds to training samples."""

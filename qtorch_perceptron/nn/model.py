@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 # Large inputs go through in pieces of about this size.
 _CHUNK_VALUES, _CHUNK_SAMPLES = 2**15, 2048
-# The qubits that a model takes if it is left to choose. Much data is worth one more.
+# The qubits that a model takes if it is left to choose. Much data is worth one more, and so is a
+# table, whose bits then mostly fit with no wiring.
 _WIDTH, _WIDER_FROM_SAMPLES = 8, 10_000
 
 
@@ -70,11 +71,11 @@ class Model(nn.Module):
             return None
         binarizer, head = self.binarizer, self.head
         may_wire = head.may_be_wired and binarizer.is_open and binarizer.min_qubits is None
-        if may_wire and inputs.ndim == 4:
+        if may_wire:
             binarizer.plan_for_wiring(inputs)
         qubits = binarizer.plan(inputs)
         # Wider neurons would squeeze the readouts into a band that shot noise drowns.
-        widest = _WIDTH + (samples >= _WIDER_FROM_SAMPLES)
+        widest = _WIDTH + (inputs.ndim == 2 or samples >= _WIDER_FROM_SAMPLES)
         if may_wire and (head.qubits or qubits > widest):
             head.qubits, binarizer.min_qubits = head.qubits or widest, None
         return head.qubits or (qubits if head.reads_whole_patterns else None)

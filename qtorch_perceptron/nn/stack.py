@@ -13,6 +13,9 @@ from qtorch_perceptron.ops import exact_dtype, to_sign_tensor
 
 # The share of a batch's statistics that goes into the running ones.
 _PACE = 0.1
+# How far the outermost thresholds lie from their means, in standard deviations. With all at the
+# mean, two classes would give opposite patterns, which a neuron with no padding cannot tell apart.
+_STAGGER = 1.5
 # Keeps a root's slope finite, and a constant neuron's spread above zero.
 _TINY = 1e-8
 
@@ -21,12 +24,13 @@ class ReadoutSign(nn.Module):
     """Turns readouts into the signs that the next quantum layer reads.
 
     A readout is never negative, so without this it would always count as +1. As in a batch norm,
-    a neuron's threshold is its mean amplitude ``sqrt(readout)``: the batch's in training, and a
-    running mean otherwise. Within a standard deviation of it, the gradient passes the sign.
+    a neuron's threshold follows the mean and spread of its amplitude ``sqrt(readout)``: the
+    batch's in training, and running ones otherwise. The neurons' thresholds are spaced evenly
+    around their means. Within a standard deviation of a threshold, the gradient passes the sign.
 
     Args:
         features: The neurons of the layer before it, or the channels of a convolution.
-        threshold: A fixed threshold on the readouts, in place of the means.
+        threshold: A fixed threshold on the readouts, in place of those that follow the data.
     """
 
     means: Tensor
@@ -52,7 +56,11 @@ class ReadoutSign(nn.Module):
         # A mitigated readout may fall below zero.
         amplitudes = (readouts.to(exact_dtype(readouts)).clamp_min(0) + _TINY).sqrt().movedim(1, -1)
         means, spreads = self._statistics(amplitudes.flatten(0, -2))
-        cuts = means if self.threshold is None else (self.threshold + _TINY) ** 0.5
+        if self.threshold is None:
+            places = (torch.arange(self.features).to(means) + 0.5) / self.features
+            cuts = means + _STAGGER * (2 * places - 1) * spreads
+        else:
+            cuts = torch.full_like(means, self.threshold**0.5)
         leads = ((amplitudes - cuts) / spreads).movedim(-1, 1)
         near = nn.functional.hardtanh(leads)
         above = leads if self.threshold is None else readouts - self.threshold

@@ -12,9 +12,6 @@ _LARGEST_STEP = 0.1
 # Votes that are mere noise move a counter by the step times the root of the steps. The default
 # step holds that at this distance. A fit with no end counts as one of ``_MOST_STEPS``.
 _WANDER, _MOST_STEPS = 1.5, 20_000
-# The share of that step which a quantum front-end takes. Its counters start close to zero, and
-# every flip there changes what the layers behind it read.
-_SHARE_IN_FRONT = 0.05
 
 
 class CounterRule(Rule):
@@ -50,10 +47,15 @@ class CounterRule(Rule):
         self.lr, self.sharpness, self.margin, self.flip_rate = lr, sharpness, margin, flip_rate
 
     def plan(self, steps: float) -> None:
-        if self.lr is None:
-            lr = min(_LARGEST_STEP, _WANDER / max(1, min(steps, _MOST_STEPS)) ** 0.5)
-            for index, group in enumerate(self.param_groups):
-                group["lr"] = lr * _SHARE_IN_FRONT if index else lr
+        if self.lr is not None:
+            return
+        lr = _WANDER / max(1, min(steps, _MOST_STEPS)) ** 0.5
+        head, *in_front = self.param_groups
+        head["lr"] = min(_LARGEST_STEP, lr)
+        for group in in_front:
+            # A quantum front-end's counters start within 1 / sqrt(m) of zero, and not within 1.
+            widest = max(counters.shape[1] for counters in group["params"])
+            group["lr"] = min(_LARGEST_STEP, lr / widest**0.5)
 
     @torch.no_grad()
     def start(self, patterns: Tensor, labels: Tensor) -> None:

@@ -19,6 +19,7 @@ from qtorch_perceptron.cli import main
 ROOT = Path(__file__).parents[2]
 OVERLAYS = ("aer", "fake_fez", "ibm")
 CONFIGS = sorted(path.stem for path in ROOT.glob("configs/*.yaml") if path.stem not in OVERLAYS)
+WHOLE_BITS = "--model.binarizer={class_path: Binarizer, init_args: {levels: 3}}"
 PAPER = f"--config={ROOT}/configs/paper_digits_holdout.yaml"
 BUNDLED = "--data.split=bundled"
 
@@ -173,7 +174,7 @@ def test_a_fit_that_is_over_budget_leaves_no_folder():
         (["fit", PAPER, BUNDLED, "--model.binarizer.threshold=99"], "one single pattern"),
         (["fit", PAPER, BUNDLED, "--model.shots=0"], "shots must be"),
         (["fit", PAPER, BUNDLED, "--model.head.threshold=7"], "between 0 and 1"),
-        (["fit", "--data=wide.npz", f"--config={ROOT}/configs/aer.yaml"], "18 qubits are too many"),
+        (["fit", "--data=wide.npz", "--model.sampler=aer", WHOLE_BITS], "18 qubits are too many"),
         (["fit", PAPER, BUNDLED, "--trainer.val_check_interval=2"], "val_check_interval"),
         (["fit", "--data=nowhere"], "nowhere"),
         (["test", "--ckpt_path=cut.ckpt"], "cut.ckpt is cut off"),

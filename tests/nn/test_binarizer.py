@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -58,3 +59,35 @@ def test_augment_shifts_by_fractions_of_a_pixel():
     shifts = (moved.sum((1, 2)) * torch.arange(-4, 5)).sum(1)
     assert 0.2 < shifts.abs().max() <= 0.45
     assert len(shifts.unique()) > 10
+
+
+def test_edge_bits_mark_steps_in_brightness_by_their_direction():
+    image = torch.tensor([[[[0.0, 1, 9], [0, 1, 0]]]])
+    binarizer = fitted(image, threshold=5, edges=2)
+    assert binarizer.edge_steps.flatten().tolist() == [0.5, 4.5]
+    grey = image[0, 0].numpy()
+    right, down = np.diff(grey, append=grey[:, -1:]), np.diff(grey, axis=0, append=grey[-1:])
+    edges = [slope >= step for step in (0.5, 4.5) for slope in (right, down, -right, -down)]
+    np.testing.assert_array_equal(binarizer(image)[0], [grey >= 5, *edges])
+
+
+def test_edge_bits_do_not_depend_on_the_scale_and_take_colours_together():
+    images = torch.randint(256, (20, 3, 6, 7)).float()
+    bits = fitted(images, levels=1, edges=2)(images)
+    assert bits.shape == (20, 3 + 8, 6, 7)
+    assert torch.equal(fitted(images / 256, levels=1, edges=2)(images / 256), bits)
+
+
+def test_flat_images_have_no_edges_and_a_table_is_refused():
+    images = torch.arange(4.0).view(4, 1, 1, 1).expand(4, 1, 3, 3)
+    assert not fitted(images, levels=1, edges=1)(images)[:, 1:].any()
+    with pytest.raises(ValueError, match="edges=1 needs images"):
+        fitted(torch.rand(5, 4), edges=1)
+
+
+def test_a_blank_border_costs_no_detail():
+    images = torch.rand(4, 1, 20, 20)
+    bordered = torch.nn.functional.pad(images, [10] * 4)
+    assert fitted(images, max_pixels=100).size == [10, 10]
+    assert fitted(bordered, max_pixels=100).size == [20, 20]
+    assert fitted(bordered, max_pixels=400).size is None

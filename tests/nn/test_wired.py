@@ -20,6 +20,7 @@ from qtorch_perceptron import (
     load,
     samplers,
 )
+from qtorch_perceptron.devices import ShotBudgetError
 from qtorch_perceptron.nn import Augment, Binarizer, SmallCNN, VoteHead, Voting, WiredLayer
 
 
@@ -194,3 +195,26 @@ def test_outlines_crowd_the_thresholds_of_large_images_on_a_blank_background():
     assert [first_threshold(*case) for case in cases] == pytest.approx(
         [1 / 64, 0.25, 0.25], abs=0.02
     )
+
+
+def test_simulated_shots_on_wired_neurons_are_binomial():
+    layer, x = WiredLayer(30, 4, 3, seed=0, shots=50), torch.randn(1, 30)
+    exact = products(layer, x).mean(2)[0] ** 2
+    for drawn in (layer(x.expand(4000, -1)).detach(), layer.counts(x.expand(4000, -1)).readouts):
+        np.testing.assert_allclose(np.mean(np.array(drawn), 0), exact, atol=0.005)
+        np.testing.assert_allclose(
+            np.var(np.array(drawn), 0), exact * (1 - exact) / 50, rtol=0.15, atol=1e-9
+        )
+    assert layer.readout.shots_used == 2 * 4000 * 4 * 50
+
+
+def test_a_large_call_goes_in_pieces_that_a_budget_refuses_together(monkeypatch):
+    monkeypatch.setattr("qtorch_perceptron.nn.wired._MOST_SIGNS", 2 * 3 * 4)
+    layer, x = WiredLayer(9, 3, 2, seed=0), torch.randn(5, 9)
+    exact = layer(x)
+    layer.set_readout(sampler=samplers.aer(), shots=2000, shot_budget=14 * 2000)
+    assert layer.estimate(x).shots == 15 * 2000
+    with pytest.raises(ShotBudgetError):
+        layer(x)
+    assert layer.readout.shots_used == 0
+    torch.testing.assert_close(layer(x[:4]), exact[:4], atol=0.05, rtol=0)

@@ -7,7 +7,16 @@ import torch
 from qtorch_perceptron import DigitsDataModule, QuantumPerceptronLayer, QuantumPerceptronModule
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.data.records import Records, Source
-from qtorch_perceptron.nn import Binarizer, Head, PooledHead, SmallCNN, ThresholdHead, VoteHead
+from qtorch_perceptron.nn import (
+    Binarizer,
+    ConvHead,
+    Head,
+    PooledHead,
+    QuantumStack,
+    SmallCNN,
+    ThresholdHead,
+    VoteHead,
+)
 from qtorch_perceptron.nn.heads.voting import Votes
 from qtorch_perceptron.optim import PaperRule
 
@@ -63,6 +72,7 @@ def _digits(**options):
 def _recipes():
     paper = {"binarizer": Binarizer(threshold=10), "rule": PaperRule, "synthesis": "paper"}
     levels = Binarizer(levels=2, size=[4, 6])
+    stack = {"binarizer": Binarizer(levels=2), "frontend": QuantumStack(32, [8])}
     return {
         "paper": (paper | {"head": ThresholdHead(threshold=0.3)}, _digits(positive=3, negative=0)),
         "pooled": ({"head": PooledHead(2)}, _digits(validation=0.1)),
@@ -73,7 +83,13 @@ def _recipes():
         "hybrid": ({"head": PooledHead(1), "frontend": SmallCNN(1, 12, stages=[[4]])}, _digits()),
         "votes": ({"head": VoteHead(3, qubits=4)}, _digits()),
         "wired": ({"head": PooledHead(2, qubits=3)}, Blobs([0, 1], (7,))),
-        "wide": ({"head": PooledHead(1)}, Blobs([0, 1], (1, 32, 32), noise=5)),
+        "wide": (
+            {"head": PooledHead(1), "binarizer": Binarizer(levels=3)},
+            Blobs([0, 1], (1, 32, 32), noise=5),
+        ),
+        "edges": ({"head": PooledHead(1)}, Blobs([0, 1], (3, 6, 6))),
+        "convolution": ({"head": ConvHead(4, kernel_size=3)}, Blobs([0, 1], (3, 6, 6))),
+        "stack": (stack, Blobs([0, 1], (1, 4, 4))),
         "unknown": ({"head": Sliding()}, Blobs([0, 1], (1, 4, 4))),
         "many": ({"head": PooledHead(1)}, Blobs(range(120), (1, 4, 4), each=4)),
     }

@@ -56,6 +56,9 @@ class Page(HTMLParser):
         ("hybrid", "not image masks", 8),
         ("wide", "No test sample was classified wrongly", 7),
         ("many", "The 10 classes with the lowest recall", 8),
+        ("edges", "first neurons", 8),
+        ("convolution", "Each class gets a score", 8),
+        ("stack", "not image masks", 8),
         ("unknown", "Each class gets a score", 8),
     ],
 )

@@ -1,6 +1,7 @@
 """A Trainer's options work, or are refused with advice."""
 
 from datetime import timedelta
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -14,7 +15,8 @@ from lightning.pytorch.tuner import Tuner
 from torch.utils.data import DataLoader, TensorDataset
 
 from qtorch_perceptron import QuantumPerceptronLayer, QuantumPerceptronModule, load
-from qtorch_perceptron.nn import PooledHead, ThresholdHead
+from qtorch_perceptron.nn import PooledHead, ReadoutSign, ThresholdHead
+from qtorch_perceptron.optim import CounterRule
 from qtorch_perceptron.readout.exact import SimulatedReadout
 
 
@@ -85,7 +87,7 @@ def test_the_step_falls_with_a_time_limit(make_trainer, loaders, monkeypatch):
     monkeypatch.setattr(callbacks.timer, "time", clock := Clock())
     options = {"max_epochs": -1, "max_time": {"seconds": 20}, "check_val_every_n_epoch": 2}
     trainer = make_trainer(callbacks=[clock], enable_checkpointing=False, **options)
-    trainer.fit(model := module(), *loaders)
+    trainer.fit(model := module(rule=partial(CounterRule, lr=0.1)), *loaders)
     assert clock.sizes == pytest.approx(np.linspace(0.095, 0, 20))
     assert [row["epoch"] for row in model.history] == [1, 2]
 
@@ -118,7 +120,7 @@ def test_a_checkpoint_by_steps_holds_the_scored_weights(make_trainer, loaders, t
 def test_metrics_and_settings_reach_lightning_and_tensorboard(make_trainer, loaders, tmp_path):
     logger = TensorBoardLogger(tmp_path, "", "")
     trainer = make_trainer(max_epochs=2, logger=logger, callbacks=[steps := Steps()])
-    trainer.fit(model := module(), *loaders)
+    trainer.fit(model := module(rule=partial(CounterRule, lr=0.1)), *loaders)
     assert steps.logged[-1] == model.history[0].keys() - {"epoch"}
     assert trainer.logged_metrics["val/f1"] == pytest.approx(model.history[-1]["val/f1"])
     settings = yaml.safe_load((tmp_path / "hparams.yaml").read_text())
@@ -173,9 +175,9 @@ def test_the_plan_foretells_every_readout(make_trainer, loaders, monkeypatch, op
             assert not rows
             self.fit = module._driver.fit
 
-    rows, read = [], SimulatedReadout.count
+    rows, read = [], SimulatedReadout.__call__
     monkeypatch.setattr(
-        SimulatedReadout, "count", lambda s, x, w: rows.append(len(x)) or read(s, x, w)
+        SimulatedReadout, "__call__", lambda s, x, w: rows.append(len(x)) or read(s, x, w)
     )
     trainer = make_trainer(callbacks=[seen := Plan()], enable_checkpointing=False, **options)
     trainer.fit(model := module(head=ThresholdHead(), shots=10), *loaders)
@@ -207,5 +209,5 @@ def test_a_front_ends_own_readout_waits_for_the_start(make_trainer, loaders):
 
     layer = QuantumPerceptronLayer(6, 4, shots=10)
     trainer = make_trainer(max_steps=1, callbacks=[Unused()], enable_checkpointing=False)
-    trainer.fit(module(frontend=layer), *loaders)
+    trainer.fit(module(frontend=torch.nn.Sequential(layer, ReadoutSign(4))), *loaders)
     assert layer.readout.shots_used == (10 + 80 + 40) * 4 * 10

@@ -180,7 +180,7 @@ class ConvHead(TableHead):
 
 
 def _cells(length: int, count: int) -> Tensor:
-    """``(count, length)`` weights of means, each falling to zero ``_REACH`` cells from its middle."""
+    """``(count, length)`` weights of means, which fall to zero ``_REACH`` cells away."""
     places = (torch.arange(length) + 0.5) * count / length - 0.5
     weights = (1 - (places - torch.arange(count)[:, None]).abs() / _REACH).clamp_min(0)
     return weights / weights.sum(1, keepdim=True)

@@ -65,7 +65,7 @@ class VoteHead(TableHead):
         return [self.layer.counters, self.table_counters]
 
     def make_codes(self, classes: int) -> Tensor:
-        return super().make_codes(classes).expand(-1, self.neurons)
+        return super().make_codes(classes).repeat(1, self.neurons)
 
     def build(self, features: int, classes: int, seed: int, shape: tuple[int, ...] = ()) -> None:
         super().build(features, classes, seed, shape)
