@@ -5,16 +5,12 @@ Name tasks to run only those: python benchmarks/accuracy.py paper digits semeion
 
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from functools import partial
 
 import numpy as np
-import torch
-from shared import build, print_header, print_row, spread
+from shared import build, model_quality, pool, print_header, print_row, spread, svm_quality
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, f1_score, roc_auc_score
-from sklearn.multiclass import OneVsRestClassifier
-from sklearn.svm import SVC
+from sklearn.metrics import f1_score
 from twin import Twin
 
 from qtorch_perceptron.paper.comparison import published
@@ -23,31 +19,19 @@ from qtorch_perceptron.paper.tables import experiments, headline, train_tables
 SEEDS = range(5)
 CONFIGS = (
     *("digits", "digits_6q", "semeion", "breastmnist", "retinamnist"),
-    *("breastmnist_conv", "retinamnist_conv", "digits_stack"),
     *("digits_cnn", "semeion_cnn", "breastmnist_cnn", "digits_quanv"),
 )
-
-
-def area(labels, scores):
-    """The mean ROC AUC of each class against the rest, as MedMNIST reports it."""
-    scores = np.stack([-scores, scores], 1) if scores.ndim == 1 else scores
-    return roc_auc_score(np.eye(scores.shape[1])[labels], scores)
 
 
 def run_config(config, seed, fold):
     overrides = [f"--data.fold={fold}"] if "semeion" in config else []
     trainer, model, data = build(config, seed, *overrides)
-    twin = Twin(model, data) if "cnn" in config or "quanv" in config else None
+    twin = Twin(model, data) if model.model.is_hybrid else None
     start = time.perf_counter()
     trainer.fit(model, data)
     result = {"seconds": time.perf_counter() - start, "qubits": model.layer.num_qubits}
-    images, labels, by_area = data.test_set.inputs, data.test_set.labels.numpy(), "mnist" in config
-
-    def score(**options):
-        if by_area:
-            return area(labels, model.predict_proba(images))
-        return accuracy_score(model.labels_of(labels), model.predict(images, **options))
-
+    by_area = "mnist" in config
+    score = partial(model_quality, model, data, by_area)
     result["exact"] = score()
     model.set_readout(shots=1024, seed=seed)
     result["shots"] = score()
@@ -58,14 +42,9 @@ def run_config(config, seed, fold):
     if twin is None:
         # The 6-qubit model's baseline gets the same bits; the others get the raw values.
         encode = model.model.patterns if config == "digits_6q" else lambda x: x.flatten(1)
-        svm = OneVsRestClassifier(SVC(C=3)) if by_area else SVC(C=3)
-        svm.fit(encode(data.train_set.inputs).float(), data.train_set.labels)
-        scores = svm.decision_function(encode(images).float())
-    else:
-        build(config, seed, *overrides)[0].fit(twin, data.train_dataloader())
-        scores = twin.eval()(images).softmax(1).numpy(force=True)
-    result["baseline"] = area(labels, scores) if by_area else np.mean(scores.argmax(1) == labels)
-    return result
+        return result | {"baseline": svm_quality(data, by_area, encode)}
+    build(config, seed, *overrides)[0].fit(twin, data.train_dataloader())
+    return result | {"baseline": twin.quality(data, by_area)}
 
 
 def run_tables(rule, seed):
@@ -92,18 +71,21 @@ def logistic_tables():
     return means
 
 
-def print_paper(pool):
-    runs = [[pool.submit(run_tables, rule, s) for s in SEEDS] for rule in ("paper", "counter")]
+def print_paper(workers):
+    runs = [[workers.submit(run_tables, rule, s) for s in SEEDS] for rule in ("paper", "counter")]
     print_header("Table", "Published", "Paper's rule", "Counter rule", "Logistic regression")
-    for number, baseline in pool.submit(logistic_tables).result().items():
+    for number, baseline in workers.submit(logistic_tables).result().items():
         ours = (spread([run.result()[number] for run in rule]) for rule in runs)
         print_row(number, f"{headline(published()[number]):.3f}", *ours, f"{baseline:.3f}")
 
 
-def print_configs(pool, configs):
+def print_configs(workers, configs):
     jobs = {
         config: [
-            [pool.submit(run_config, config, s, f) for f in range(5 if "semeion" in config else 1)]
+            [
+                workers.submit(run_config, config, s, f)
+                for f in range(5 if "semeion" in config else 1)
+            ]
             for s in SEEDS
         ]
         for config in configs
@@ -129,10 +111,7 @@ def print_configs(pool, configs):
 
 if __name__ == "__main__":
     tasks = sys.argv[1:] or ["paper", *CONFIGS]
-    # One thread a process is the quickest way through many small models.
-    with ProcessPoolExecutor(
-        torch.get_num_threads(), get_context("spawn"), torch.set_num_threads, (1,)
-    ) as pool:
+    with pool() as workers:
         if "paper" in tasks:
-            print_paper(pool)
-        print_configs(pool, [task for task in tasks if task != "paper"])
+            print_paper(workers)
+        print_configs(workers, [task for task in tasks if task != "paper"])

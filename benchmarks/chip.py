@@ -4,13 +4,12 @@ Name data sets, or NAME=PATH, to run only those: python benchmarks/chip.py digit
 """
 
 import json
-import sys
 import time
 
 import numpy as np
+import shared
 import torch
-from shared import build, print_header, print_row, spread
-from sklearn.svm import SVC
+from shared import build, data_option, model_quality, print_header, print_row, spread, svm_quality
 
 from qtorch_perceptron import samplers
 from qtorch_perceptron.nn import VoteHead
@@ -47,21 +46,15 @@ VARIANTS = {
 
 def trained(source, shots, seed, *overrides):
     if source != "digits":
-        data = {"class_path": "FileDataModule", "init_args": {"source": source}}
-        overrides = f"--data={json.dumps(data)}", *overrides
+        overrides = data_option(source), *overrides
     trainer, model, data = build("chip", seed, f"--model.shots={shots}", *overrides)
     start = time.process_time()
     trainer.fit(model, data)
     return model, data, time.process_time() - start
 
 
-def accuracy(model, data, images=None, **options):
-    test = data.test_set
-    return np.mean(model.predict(test.inputs[:images], **options) == test.labels[:images].numpy())
-
-
 def measure(model, data, shots, seed):
-    result = {"fez": accuracy(model, data), "exact": accuracy(model.set_readout(), data)}
+    result = {"fez": model_quality(model, data), "exact": model_quality(model.set_readout(), data)}
     on_chip = {"pack": True, "shots": shots, "seed": seed}
     model.set_readout(sampler=samplers.fake_device("fez"), **on_chip)
     cost = model.estimate(data.test_set.inputs)
@@ -69,8 +62,10 @@ def measure(model, data, shots, seed):
     result["minutes"] = (cost.device_seconds - 2 * (cost.jobs - 2)) / 60
     for scale in (2, 3):
         model.set_readout(noise=samplers.fake_device("fez", scale), **on_chip)
-        result[f"{scale}x"] = accuracy(model, data)
-    result["adaptive"] = accuracy(model.set_readout(noise="fez", **on_chip), data, adaptive=True)
+        result[f"{scale}x"] = model_quality(model, data)
+    result["adaptive"] = model_quality(
+        model.set_readout(noise="fez", **on_chip), data, adaptive=True
+    )
     result["saved"] = (
         len(data.test_set) * model.layer.out_features * shots / model.readout.shots_used
     )
@@ -108,15 +103,12 @@ def print_comparisons(sources):
         cells = []
         for name, source in sources.items():
             runs = (trained(source, DATA[name][0], seed, *overrides) for seed in SEEDS)
-            cells.append(spread([accuracy(model, data) for model, data, _ in runs], 4))
+            cells.append(spread([model_quality(model, data) for model, data, _ in runs], 4))
         print_row(title, *cells)
     cells = []
     for source in sources.values():
         data = trained(source, 1, 0, "--trainer.max_steps=1")[1]
-        train, test = (
-            (s.inputs.flatten(1).float(), s.labels) for s in (data.train_set, data.test_set)
-        )
-        cells.append(f"{SVC(C=3, cache_size=2000).fit(*train).score(*test):.3f}")
+        cells.append(f"{svm_quality(data):.3f}")
     print_row("RBF SVM on the raw values", *cells)
 
 
@@ -126,18 +118,19 @@ def print_circuits(sources):
     for name, images in {"digits": 1797, "mnist": 1000}.items():
         if name in sources:
             model, data, _ = trained(sources[name], DATA[name][0], 0)
-            modelled = [accuracy(model, data, images) for _ in range(40)]
+            modelled = [model_quality(model, data, images=images) for _ in range(40)]
             model.set_readout(
                 sampler=samplers.fake_device("fez"), pack=True, shots=DATA[name][0], seed=0
             )
             print_row(
-                name, f"{images:,}", f"{accuracy(model, data, images):.4f}", spread(modelled, 4)
+                name,
+                f"{images:,}",
+                f"{model_quality(model, data, images=images):.4f}",
+                spread(modelled, 4),
             )
 
 
 if __name__ == "__main__":
-    given = [word.partition("=") for word in sys.argv[1:] or DATA]
-    sources = {name: path or name for name, _, path in given}
     torch.set_num_threads(1)
     for print_table in (print_model, print_comparisons, print_circuits):
-        print_table(sources)
+        print_table(shared.sources(DATA))

@@ -1,6 +1,8 @@
-"""What the benchmarks share: building from a config, timing, and Markdown tables."""
+"""What the benchmarks share: building from a config, scoring, timing, and Markdown tables."""
 
+import json
 import logging
+import sys
 import time
 import timeit
 import warnings
@@ -13,6 +15,9 @@ import numpy as np
 import torch
 from lightning.pytorch import LightningDataModule
 from lightning.pytorch.cli import LightningCLI
+from sklearn.metrics import roc_auc_score
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.svm import SVC
 
 from qtorch_perceptron import QuantumPerceptronModule
 
@@ -30,7 +35,8 @@ logging.disable(logging.INFO)
 
 
 def build(config, seed, *overrides):
-    """The trainer, module and data module of a config."""
+    """The trainer, module and data module of a config, or with none, of the defaults."""
+    configs = [f"--config={ROOT}/configs/{config}.yaml"] if config else []
     cli = LightningCLI(
         QuantumPerceptronModule,
         LightningDataModule,
@@ -39,11 +45,56 @@ def build(config, seed, *overrides):
         auto_configure_optimizers=False,
         trainer_defaults=QUIET,
         run=False,
-        args=[f"--config={ROOT}/configs/{config}.yaml", f"--seed_everything={seed}", *overrides],
+        args=[*configs, f"--seed_everything={seed}", *overrides],
     )
     cli.datamodule.seed = seed
     cli.datamodule.setup()
     return cli.trainer, cli.model, cli.datamodule
+
+
+def data_option(source):
+    """``--data``, for a data set's name or path."""
+    built_in = {"digits": "DigitsDataModule", "semeion": "SemeionDataModule"}
+    files = {"class_path": "FileDataModule", "init_args": {"source": source}}
+    return f"--data={built_in.get(source) or json.dumps(files)}"
+
+
+def sources(names):
+    """Each data set's name or path, by its name: all, or those named as NAME or NAME=PATH."""
+    given = [word.partition("=") for word in sys.argv[1:] or names]
+    return {name: path or name for name, _, path in given}
+
+
+def pool():
+    """One thread a process is the quickest way through many models."""
+    return ProcessPoolExecutor(
+        torch.get_num_threads(), get_context("spawn"), torch.set_num_threads, (1,)
+    )
+
+
+def quality(labels, scores, by_area):
+    """Accuracy, or the mean ROC AUC of each class against the rest, as MedMNIST reports it."""
+    scores = np.stack([-scores, scores], 1) if scores.ndim == 1 else scores
+    if by_area:
+        return roc_auc_score(np.eye(scores.shape[1])[labels], scores)
+    return np.mean(scores.argmax(1) == np.asarray(labels))
+
+
+def svm_quality(data, by_area=False, encode=lambda inputs: inputs.flatten(1)):
+    """Of an RBF SVM, by default on the raw values."""
+    svm = SVC(C=3, cache_size=2000)
+    svm = OneVsRestClassifier(svm) if by_area else svm
+    svm.fit(encode(data.train_set.inputs).float(), data.train_set.labels)
+    scores = svm.decision_function(encode(data.test_set.inputs).float())
+    return quality(data.test_set.labels, scores, by_area)
+
+
+def model_quality(model, data, by_area=False, images=None, **options):
+    """On the test set, or on its first ``images``."""
+    inputs, labels = data.test_set.inputs[:images], data.test_set.labels[:images].numpy()
+    if by_area:
+        return quality(labels, model.predict_proba(inputs), by_area)
+    return np.mean(model.predict(inputs, **options) == model.labels_of(labels))
 
 
 def seconds(call):

@@ -4,6 +4,7 @@ import copy
 
 import torch
 from lightning.pytorch import LightningModule
+from shared import quality
 from torch import nn
 
 from qtorch_perceptron import QuantumConv2d
@@ -13,7 +14,7 @@ from qtorch_perceptron.training.plan import anneal
 class Twin(LightningModule):
     def __init__(self, hybrid, data):
         super().__init__()
-        self.augment, self.settings = hybrid.augment, hybrid.settings
+        self.augment, self.settings = hybrid.augment or nn.Identity(), hybrid.settings
         self.binarizer, frontend = copy.deepcopy((hybrid.model.binarizer, hybrid.model.frontend))
         if self.binarizer is not None:
             self.binarizer.fit(data.train_set.inputs)
@@ -34,3 +35,8 @@ class Twin(LightningModule):
         self.total_steps = self.trainer.estimated_stepping_batches
         lr, weight_decay = self.settings.frontend_lr, self.settings.weight_decay
         return torch.optim.AdamW(self.parameters(), lr=lr, weight_decay=weight_decay)
+
+    @torch.no_grad()
+    def quality(self, data, by_area=False):
+        scores = torch.cat([self.eval()(part) for part in data.test_set.inputs.split(1000)])
+        return quality(data.test_set.labels, scores.softmax(1).numpy(), by_area)

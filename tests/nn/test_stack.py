@@ -21,7 +21,9 @@ def test_the_thresholds_lie_around_the_mean_amplitudes_of_the_training_batches(s
     sign, readouts = ReadoutSign(3), torch.rand(shape)
     amplitudes = readouts.sqrt().movedim(1, -1)
     spreads, means = torch.std_mean(amplitudes.flatten(0, -2), 0, correction=0)
-    expected = torch.where(amplitudes > means + torch.tensor([-1, 0, 1]) * spreads, 1.0, -1.0).movedim(-1, 1)
+    expected = torch.where(
+        amplitudes > means + torch.tensor([-1, 0, 1]) * spreads, 1.0, -1.0
+    ).movedim(-1, 1)
     assert torch.equal(sign(readouts), expected)
     assert torch.equal(sign.eval()(readouts[:2]), expected[:2])
     torch.testing.assert_close(sign.means, means)
