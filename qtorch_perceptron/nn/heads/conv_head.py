@@ -23,6 +23,11 @@ from qtorch_perceptron.readout import Demand
 _PATCHES, _IMAGES = 40_000, 2048
 # Puts the scores on the scale for which the counter rule's defaults are made.
 _SCALE = 0.2
+# A cut lies this far above a blank patch's amplitude, or shot noise would wake the filter all over
+# the background. It is three standard deviations at 1,024 shots.
+_CLEARANCE = 3 / 64
+# Added under the root, which would otherwise blow up the faint responses that shot noise makes.
+_FLOOR = 4e-5
 # Cells overlap, so that a stroke that moves a little stays in the same ones.
 _REACH = 1.5
 _REMEMBERED_BYTES = 2**31
@@ -40,7 +45,7 @@ class ConvHead(TableHead):
         filters: The channels of the ``QuantumConv2d``. Each costs a circuit for every pixel.
         kernel_size: The side of a patch. It is odd, so that a patch has a middle pixel.
         cells: The side of the grid of overlapping cells.
-        active: The share of training patches that a filter responds to.
+        active: The share of training patches that a filter responds to, at the most.
     """
 
     reads_whole_patterns = False
@@ -60,7 +65,7 @@ class ConvHead(TableHead):
         *,
         kernel_size: int = 5,
         cells: int = 4,
-        active: float = 0.05,
+        active: float = 0.08,
         metric: str | None = None,
         min_recall: float | None = None,
         class_weight: ClassWeight = "auto",
@@ -127,7 +132,7 @@ class ConvHead(TableHead):
     def pool(self, responses: Tensor) -> Tensor:
         """The features of ``(B, rows, columns, filters)`` responses, which it overwrites."""
         bands = (self._rows @ responses.square_().flatten(2)).unflatten(2, responses.shape[2:])
-        return (self._columns @ bands).flatten(1).sqrt_().sqrt_()
+        return (self._columns @ bands).flatten(1).add_(_FLOOR).sqrt_().sqrt_()
 
     def forward(self, patterns: Tensor) -> Tensor:
         # The layer is called many times, and a budget must refuse all of them or none.
@@ -176,7 +181,9 @@ class ConvHead(TableHead):
         counters = self.layer.counters
         counters[:, : patches.shape[1]] = cluster(patches, self.filters, rng)
         strengths = amplitudes(patches, counters).abs_().numpy()
-        self.cuts.copy_(torch.from_numpy(np.quantile(strengths.T, 1 - self.active, axis=1)))
+        cuts = torch.from_numpy(np.quantile(strengths.T, 1 - self.active, axis=1))
+        blank = amplitudes(-torch.ones_like(patches[:1]), counters)[0].abs_()
+        self.cuts.copy_(cuts.maximum(blank + _CLEARANCE))
 
 
 def _cells(length: int, count: int) -> Tensor:
