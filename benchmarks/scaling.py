@@ -7,6 +7,7 @@ import torch
 from shared import alone, print_header, print_row, timed
 
 from qtorch_perceptron import QuantumPerceptronClassifier, QuantumPerceptronLayer, samplers
+from qtorch_perceptron.nn import ConvHead, PooledHead, QuantumStack, WiredLayer
 
 
 def forward(samples, neurons, features, **options):
@@ -18,6 +19,29 @@ def fit(samples, neurons, features):
     X = torch.randn(samples, features).numpy()
     model = QuantumPerceptronClassifier(neurons_per_class=neurons // 2, levels=1, epochs=3)
     return partial(model.fit, X, X[:, :5].sum(1) > 0)
+
+
+def wired(samples, neurons, features, **options):
+    return partial(WiredLayer(features, neurons, 6, **options), torch.randn(samples, features))
+
+
+def chip(samples, neurons, features):
+    layer = WiredLayer(features, neurons, 4, noise=0.01, shots=256)
+    return partial(layer.outcomes, torch.randn(samples, features))
+
+
+def stack(samples, neurons, features):
+    network, x = QuantumStack(features, [neurons, 10]), torch.randn(samples, features)
+    return lambda: network(x).sum().backward()
+
+
+def fit_images(samples, neurons, pixels, convolve=False):
+    side = round(pixels**0.5)
+    X = torch.rand(samples, side, side).numpy()
+    head = ConvHead(neurons) if convolve else PooledHead(neurons // 2)
+    bits = {"levels": 2, "edges": 2} if convolve else {}
+    model = QuantumPerceptronClassifier(head=head, epochs=3, **bits)
+    return partial(model.fit, X, X[:, 0].sum(1) > side / 2)
 
 
 def peak_megabytes():
@@ -52,7 +76,13 @@ def print_tables():
         ("Simulated shots", partial(forward, shots=1024), (500, 100, 400)),
         ("`noise=`", partial(forward, noise=0.01), (200, 20, 6)),
         ("Aer", partial(forward, sampler=samplers.aer()), (20, 2, 24)),
+        ("Wired, exact", wired, (2000, 100, 400)),
+        ("Wired, simulated shots", partial(wired, shots=1024), (500, 100, 400)),
+        ("Wired, all outcomes under `noise=`", chip, (500, 25, 400)),
+        ("A stack, with backward", stack, (500, 100, 400)),
         ("Estimator's `fit`", fit, (2000, 40, 100)),
+        ("The same with the defaults, on images", fit_images, (1000, 40, 100)),
+        ("The same with a `ConvHead`", partial(fit_images, convolve=True), (1000, 64, 100)),
     ]:
         base = timed(make, *sizes)
         larger = (

@@ -18,8 +18,10 @@ nav:
   - Home: README.md
   - Using it:
       - docs/model.md
+      - docs/models.md
       - docs/training.md
       - docs/data.md
+      - docs/convolution.md
       - docs/hybrids.md
       - docs/report.md
       - docs/glossary.md

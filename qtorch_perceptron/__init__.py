@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from qtorch_perceptron.nn import QuantumConv2d, QuantumPerceptronLayer
     from qtorch_perceptron.training.trainer.stopping import AtomicCheckpointIO
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 
 __all__ = [
     "AtomicCheckpointIO",

@@ -41,7 +41,8 @@ class QuantumPerceptronModule(LightningModule):
     Args:
         binarizer: Turns raw values into bits. Without a front-end one is picked by default.
         frontend: A network between the binarizer, if there is one, and the head.
-        head: The neurons and how they decide; ``PooledHead()`` by default.
+        head: The neurons and how they decide; ``PooledHead()`` by default. If the binarizer is
+            left to choose, neurons that would be too wide for shots are wired to fewer bits.
         rule: Makes the discrete rule, given the head.
         augment: Distorts each training batch before anything else sees it.
         frontend_lr: AdamW's first learning rate. It falls to zero over the run.
@@ -125,6 +126,7 @@ class QuantumPerceptronModule(LightningModule):
 
     @property
     def classes(self) -> list[Any]:
+        """The labels, as the training data gave them."""
         return self.model.classes
 
     @property
@@ -145,6 +147,7 @@ class QuantumPerceptronModule(LightningModule):
 
     @property
     def readout_description(self) -> str:
+        """How the neurons are read out, in words."""
         described = dict.fromkeys(readout.description for readout in self.model.readouts)
         return "; ".join(described) + ", adaptive" * self.adaptive
 

@@ -30,7 +30,16 @@ class QuantumConv2d(QuantumNeurons):
     """A ``QuantumPerceptronLayer`` applied to every patch, with ``nn.Conv2d``'s arguments.
 
     A patch is ordered as by ``torch.nn.functional.unfold``. The border is padded with zeros,
-    which count as -1. ``options`` are the layer's.
+    which count as -1.
+
+    Args:
+        in_channels: The planes of an image. Times the kernel's pixels, they decide the qubits.
+        out_channels: The number of filters, each one neuron.
+        kernel_size: The side of a patch, or its height and width.
+        stride: The step from one patch to the next.
+        padding: The width of the border, or "valid" or "same".
+        dilation: The step between the pixels of a patch.
+        **options: How to read out, as for ``QuantumPerceptronLayer``.
     """
 
     def __init__(
@@ -61,6 +70,7 @@ class QuantumConv2d(QuantumNeurons):
         self._border = self._border_widths()
 
     def forward(self, x: Tensor) -> Tensor:
+        """The readouts of ``(B, C, H, W)`` images, as ``(B, out_channels, rows, columns)``."""
         if x.ndim == 3:
             return self.forward(x[None])[0]
         self._check(x)

@@ -18,7 +18,8 @@ class PooledHead(Head):
     Args:
         neurons_per_class: More are more accurate, and each costs a circuit for every sample.
         pooling: Near zero the pool is the amplitudes' mean; large, it is their maximum.
-        qubits: Wire each neuron to ``2**qubits`` of the bits, in place of them all.
+        qubits: Wire each neuron to ``2**qubits`` of the bits, in place of them all. Behind a
+            binarizer that is left to choose, a model picks it where the bits are too many.
     """
 
     may_be_wired = True
