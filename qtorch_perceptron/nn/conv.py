@@ -13,6 +13,7 @@ from qtorch_perceptron.nn import surrogate
 from qtorch_perceptron.nn.neurons import QuantumNeurons
 from qtorch_perceptron.ops import (
     blank_overlaps,
+    exact_dtype,
     full_precision,
     is_traced,
     product,
@@ -97,7 +98,7 @@ class QuantumConv2d(QuantumNeurons):
             yield from (self._read_patches(part, counters).sqrt_() for part in x.split(images))
             return
         size, features = counters.shape[1], self.in_channels * prod(self.kernel_size)
-        signs = to_sign_tensor(counters, torch.float32)
+        signs = to_sign_tensor(counters, exact_dtype(counters))
         blank = blank_overlaps(signs, features).div_(size)
         # With the channels last, a patch is copied in a few long runs.
         filters = signs[:, :features].unflatten(1, (self.in_channels, -1)).mT.flatten(1)
@@ -126,7 +127,7 @@ class QuantumConv2d(QuantumNeurons):
 
     def _convolve(self, x: Tensor, counters: Tensor) -> Tensor:
         size, features = counters.shape[1], self.in_channels * prod(self.kernel_size)
-        dtype = torch.promote_types(counters.dtype, torch.float32)
+        dtype = exact_dtype(counters)
         scaled = surrogate.weights(counters, dtype).div_(size)
         filters = 2 * scaled[:, :features].reshape(-1, self.in_channels, *self.kernel_size)
         bias = blank_overlaps(scaled, features)

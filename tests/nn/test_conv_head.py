@@ -138,3 +138,10 @@ def test_what_it_cannot_do_is_refused_by_name(trained, make_trainer):
         hybrid = QuantumPerceptronModule(frontend=frontend, head=ConvHead(2))
         with pytest.raises(ValueError, match=cause):
             make_trainer(max_steps=1).fit(hybrid, DigitsDataModule("bundled"))
+
+
+@pytest.mark.parametrize("precision", ["64-true", "bf16-mixed"])
+def test_it_trains_in_other_precisions(make_trainer, precision):
+    trainer, data = make_trainer(max_epochs=2, precision=precision), DigitsDataModule("bundled")
+    trainer.fit(model := module(16), data)
+    assert trainer.test(model, data, verbose=False)[0]["test/accuracy"] > 0.85

@@ -30,7 +30,7 @@ _CLEARANCE = 3 / 64
 _FLOOR = 4e-5
 # Cells overlap, so that a stroke that moves a little stays in the same ones.
 _REACH = 1.5
-_REMEMBERED_BYTES = 2**31
+_REMEMBERED_BYTES, _FEATURES_AT_ONCE = 2**31, 2**22
 
 
 class ConvHead(TableHead):
@@ -76,12 +76,8 @@ class ConvHead(TableHead):
             raise ValueError(f"kernel_size must be odd, got {kernel_size}")
         if not 0 < active <= 1:
             raise ValueError(f"active must be above 0 and at most 1, got {active}")
-        self.filters, self.kernel_size, self.cells, self.active = (
-            filters,
-            kernel_size,
-            cells,
-            active,
-        )
+        self.filters, self.kernel_size = filters, kernel_size
+        self.cells, self.active = cells, active
 
     @property
     def circuits(self) -> int:
@@ -138,7 +134,8 @@ class ConvHead(TableHead):
         # The layer is called many times, and a budget must refuse all of them or none.
         demand = Demand(self.layer.num_qubits, self.circuits * len(patterns))
         self.layer.readout.approve([demand], "reading these images")
-        return torch.cat([self._sums(self.pooled(part)) for part in patterns.split(256)])
+        parts = patterns.split(max(1, _FEATURES_AT_ONCE // len(self.whitening.means)))
+        return torch.cat([self._sums(self.pooled(part)) for part in parts])
 
     def scores(self, readouts: Tensor) -> Tensor:
         return readouts
