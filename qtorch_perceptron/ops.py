@@ -165,15 +165,15 @@ def amplitudes(inputs: Tensor, weights: Tensor) -> Tensor:
         raised = product(bits.view(torch.int8), signs)
         return torch.add(deficits.div_(-size), raised, alpha=2 / size, out=raised)
     with full_precision(inputs.device):
-        blocks = [
+        parts = [
             torch.addmm(deficits, to_bits(block, dtype), signs.t(), beta=-1 / size, alpha=2 / size)
-            for block in _blocks(inputs)
+            for block in blocks(inputs)
         ]
-    return torch.cat(blocks) if len(blocks) > 1 else blocks[0]
+    return torch.cat(parts) if len(parts) > 1 else parts[0]
 
 
-def _blocks(inputs: Tensor) -> Sequence[Tensor]:
-    """On a CPU, fresh memory for the bits of a large batch costs more than their product."""
+def blocks(inputs: Tensor) -> Sequence[Tensor]:
+    """A batch in pieces: on a CPU, fresh memory for many bits costs more than their product."""
     if is_traced() or not inputs.is_cpu or inputs.numel() <= 4 * _BLOCK_VALUES:
         return [inputs]
     return inputs.split(max(64, _BLOCK_VALUES // inputs.shape[1]))

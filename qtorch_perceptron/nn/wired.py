@@ -7,12 +7,20 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
+from torch.nn.functional import linear
 
 from qtorch_perceptron.checks import require_positive
 from qtorch_perceptron.nn import surrogate
 from qtorch_perceptron.nn.layer import MAX_OUTCOME_QUBITS, QuantumPerceptronLayer
 from qtorch_perceptron.nn.wiring import CONSTANT, draw_wiring
-from qtorch_perceptron.ops import exact_dtype, full_precision, is_traced, padded
+from qtorch_perceptron.ops import (
+    blank_overlaps,
+    blocks,
+    exact_dtype,
+    full_precision,
+    is_traced,
+    padded,
+)
 from qtorch_perceptron.readout import Counts, Demand, ReadoutOptions
 from qtorch_perceptron.readout.base import Seed, make_rng
 
@@ -132,10 +140,11 @@ class WiredLayer(QuantumPerceptronLayer):
         """By one product over all the features, which is far quicker than picking each neuron's."""
         counters = self._counters_for(rows)
         dtype = exact_dtype(counters)
-        signs = padded(2 * surrogate.bits(rows, dtype) - 1, self.width)
-        weights = self.by_feature(surrogate.weights(counters, dtype))
+        weights = self.by_feature(surrogate.weights(counters, dtype)) / counters.shape[1]
+        blank, raised = blank_overlaps(weights, self.in_features), 2 * weights[:, :-1]
         with full_precision(rows.device):
-            return (signs @ weights.T / counters.shape[1]).square()
+            parts = [linear(surrogate.bits(part, dtype), raised, blank) for part in blocks(rows)]
+        return (torch.cat(parts) if len(parts) > 1 else parts[0]).square()
 
     @property
     def _rows_a_call(self) -> int:
