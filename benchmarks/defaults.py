@@ -40,8 +40,11 @@ def run_defaults(name, source, seed, fold):
     by_area = name in SMALL[2:]
     result = measure(trainer, model, data, by_area) | {"qubits": model.layer.num_qubits}
     # The SVM takes minutes on a large set, and chip.py has it.
-    result["svm"] = svm_quality(data, by_area) if name in SMALL else np.nan
-    return result | {"curve": [row.get("val/accuracy", np.nan) for row in model.history]}
+    if name in SMALL:
+        result["svm"] = svm_quality(data, by_area)
+    return result | {
+        "curve": [row["val/accuracy"] for row in model.history if "val/accuracy" in row]
+    }
 
 
 def run_stack(options, seed):
@@ -71,8 +74,8 @@ def print_defaults(workers, chosen):
         print_row(
             name,
             int(values["qubits"][0]),
-            *(spread(values[key], 4) for key in ("exact", "shots", "svm")),
-            ", ".join(f"{value:.3f}" for value in [*curve[:-1][:9], curve[-1]]),
+            *(spread(values[key], 4) if key in values else "" for key in ("exact", "shots", "svm")),
+            ", ".join(f"{value:.3f}" for value in curve[:10]),
         )
 
 

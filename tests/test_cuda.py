@@ -19,6 +19,7 @@ from qtorch_perceptron import (
 from qtorch_perceptron.nn import (
     Augment,
     Binarizer,
+    ConvHead,
     PooledHead,
     SmallCNN,
     ThresholdHead,
@@ -40,6 +41,7 @@ MODELS = {
     "thresholds": lambda: {"head": ThresholdHead(), "shots": 1000},
     "votes": lambda: {"head": VoteHead(), "augment": Augment(sharp=True), "shots": 256},
     "wired": lambda: {"head": PooledHead(8, qubits=6)},
+    "convolution": lambda: {"binarizer": Binarizer(levels=2, edges=1), "head": ConvHead(64)},
     "paper": lambda: {
         "binarizer": Binarizer(threshold=10),
         "head": ThresholdHead(threshold=0.3),

@@ -17,7 +17,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from qtorch_perceptron import QuantumConv2d, QuantumPerceptronLayer, ops
-from qtorch_perceptron.nn import Augment, Binarizer, PooledHead, SmallCNN, ThresholdHead, VoteHead
+from qtorch_perceptron.nn import (
+    Augment,
+    Binarizer,
+    ConvHead,
+    PooledHead,
+    QuantumStack,
+    SmallCNN,
+    ThresholdHead,
+    VoteHead,
+)
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.training import Loop, Settings
 
@@ -124,6 +133,8 @@ class Recorder(TorchDispatchMode):
         lambda: Model(Binarizer(size=6), None, PooledHead()),
         lambda: Model(Binarizer(), None, ThresholdHead("one-vs-one")),
         lambda: Model(Binarizer(), None, VoteHead()),
+        lambda: Model(Binarizer(levels=1, edges=1), None, ConvHead(4)),
+        lambda: Model(Binarizer(levels=1), QuantumStack(784, [8]), PooledHead(1)),
         lambda: Model(Binarizer(), None, PooledHead(2, qubits=5)),
         lambda: Model(Binarizer(levels=2), SmallCNN(2, quantum=True, dropout=0.1), PooledHead(1)),
     ],
