@@ -112,9 +112,12 @@ def _affordable(model: Model, outlook: Outlook, sample: Tensor) -> tuple[int, bo
     listener = Listener()
     with model.reading_through(lambda _: listener):
         model.read(sample)
-    ideal = sum(x.numel() + _DRAW * len(x) * len(w) for x, w in listener.calls)
+    signs = [x.numel() for x, _ in listener.calls]
+    draws = sum(_DRAW * len(x) * len(w) for x, w in listener.calls)
     # Noise acts on every outcome of every circuit.
-    noisy = ideal + sum(count << qubits for qubits, count in outlook.circuits.items())
+    noisy = draws + sum(signs) + sum(n << qubits for qubits, n in outlook.circuits.items())
+    # For ideal shots, wired neurons share one product over the pattern.
+    ideal = draws + sum(signs[:-1]) + (model.head.features if model.head.qubits else signs[-1])
     with_noise = outlook.has_signal and noisy * enough <= MAX_WORK
     samples = min(MAX_WORK // (noisy if with_noise else ideal), MAX_SAMPLES, outlook.samples)
     return (samples, with_noise) if samples >= enough else (0, False)
