@@ -8,10 +8,10 @@ from operator import add
 from typing import TYPE_CHECKING
 
 import torch
-from torch import Tensor
 
 from qtorch_perceptron.nn.adaptive import rounds
-from qtorch_perceptron.readout import Demand, ExactReadout, Readout
+from qtorch_perceptron.readout import Demand, Readout
+from qtorch_perceptron.readout.exact import Listener
 from qtorch_perceptron.signs import num_qubits
 
 if TYPE_CHECKING:
@@ -78,20 +78,12 @@ def _demands(model: "Model", passes: Sequence[Pass]) -> dict[Readout, list[Deman
 
 def _calls_in_front(model: "Model") -> list[tuple[Readout, Demand]]:
     """The calls that a quantum front-end makes for one sample."""
-    calls: list[tuple[Readout, Demand]] = []
+    listeners: dict[Readout, Listener] = defaultdict(Listener)
     if len(model.quantum_layers) > 1:
-        with model.reading_through(lambda readout: _Listener(readout, calls)):
+        with model.reading_through(lambda readout: listeners[readout]):
             model.patterns(torch.zeros(1, *model.shape))
-    return calls
-
-
-class _Listener(ExactReadout):
-    """Notes what another readout would be asked."""
-
-    def __init__(self, readout: Readout, calls: list[tuple[Readout, Demand]]) -> None:
-        self._readout, self._calls = readout, calls
-
-    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
-        demand = Demand(num_qubits(weights.shape[1]), len(inputs) * len(weights))
-        self._calls.append((self._readout, demand))
-        return super().__call__(inputs, weights)
+    return [
+        (readout, Demand(num_qubits(weights.shape[1]), len(inputs) * len(weights)))
+        for readout, listener in listeners.items()
+        for inputs, weights in listener.calls
+    ]

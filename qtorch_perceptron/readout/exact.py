@@ -37,6 +37,17 @@ class ExactReadout(Readout):
         return _exact_one(pattern, weight)
 
 
+class Listener(ExactReadout):
+    """Reads exactly, and keeps the inputs and the weights of each call."""
+
+    def __init__(self) -> None:
+        self.calls: list[tuple[Tensor, Tensor]] = []
+
+    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
+        self.calls.append((inputs, weights))
+        return super().__call__(inputs, weights)
+
+
 class SimulatedReadout(CountedReadout):
     """Binomial draws from the closed form, which is how an ideal sampler's counts fall.
 

@@ -9,7 +9,8 @@ from matplotlib.patches import Patch
 from qtorch_perceptron.circuits.synthesis import Compact, Paper, as_synthesis
 from qtorch_perceptron.data import InMemoryDataModule
 from qtorch_perceptron.module import QuantumPerceptronModule
-from qtorch_perceptron.report.run import Listener, exact_patterns, reads_neurons
+from qtorch_perceptron.readout.exact import Listener
+from qtorch_perceptron.report.run import exact_patterns, reads_neurons
 from qtorch_perceptron.report.style import WIDTH, InlineFigure
 from qtorch_perceptron.signs import Signs, to_signs
 

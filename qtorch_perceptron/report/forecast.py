@@ -12,9 +12,10 @@ from qtorch_perceptron.data.splits import stratified_rows
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn.model import Model
 from qtorch_perceptron.readout import NoisyReadout, Readout, SimulatedReadout
+from qtorch_perceptron.readout.exact import Listener
 from qtorch_perceptron.report.intervals import Estimate, accuracy
 from qtorch_perceptron.report.outlook import FREE_SECONDS, Outlook, duration
-from qtorch_perceptron.report.run import Listener, stored_test, tested_inputs
+from qtorch_perceptron.report.run import stored_test, tested_inputs
 from qtorch_perceptron.report.style import BLUE, GREY, INK, ORANGE, notice, panels, plain
 
 SHOTS = (16, 64, 256, 1024, 4096)

@@ -12,24 +12,8 @@ from torch import Tensor
 from qtorch_perceptron.data import InMemoryDataModule, Samples
 from qtorch_perceptron.module import QuantumPerceptronModule
 from qtorch_perceptron.nn.heads import Evaluation, Head, VoteHead
-from qtorch_perceptron.readout import ExactReadout, Readout
 
 _FOLDERS = re.compile(r"(?<![^\s('\"])(?:/|[A-Za-z]:[/\\]|\\\\)(?:[^\s/\\]+[/\\])*(?=[^\s/\\])")
-
-
-class Listener(Readout):
-    """Reads exactly, and keeps the inputs and the weights of each call."""
-
-    def __init__(self) -> None:
-        self.calls: list[tuple[Tensor, Tensor]] = []
-
-    @property
-    def description(self) -> str:
-        return "exact"
-
-    def __call__(self, inputs: Tensor, weights: Tensor) -> Tensor:
-        self.calls.append((inputs, weights))
-        return ExactReadout()(inputs, weights)
 
 
 @dataclass(frozen=True)
